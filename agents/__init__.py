@@ -1,0 +1,1 @@
+"""The roles, their prompts, the checks on their work, and the models behind them."""

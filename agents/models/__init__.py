@@ -1,0 +1,1 @@
+"""Provider profiles, the model client and the embedded model."""

@@ -1,0 +1,141 @@
+"""What each provider accepts. Every quirk is data here; nothing else asks which provider it talks to."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatch
+from typing import Any
+from urllib.parse import urlsplit
+
+
+@dataclass(frozen=True)
+class Profile:
+    """The defaults are the cautious ones, for a provider that nothing is known about."""
+
+    name: str = "generic"
+    base_url: str = ""
+    hosts: tuple[str, ...] = ()
+    key_variables: tuple[str, ...] = ()
+    needs_key: bool = False
+    default_model: str = ""
+    context_tokens: int = 32_000
+    # Seconds of silence before a request is given up.
+    timeout: float = 180
+    # Sent as `reasoning_content` with an assistant message that has none. None sends nothing.
+    blank_reasoning: str | None = None
+    # Further request fields: always, and when tools are offered.
+    body: Mapping[str, Any] = field(default_factory=dict)
+    body_with_tools: Mapping[str, Any] = field(default_factory=dict)
+    native_tools: bool = True
+    # The server can hold a reply to a JSON schema.
+    enforces_schema: bool = False
+    # Gets worked examples, fewer passages and fewer choices.
+    small: bool = False
+    # Model name pattern to the fields that differ for it.
+    models: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+
+    def for_model(self, model: str) -> "Profile":
+        changes = [fields for pattern, fields in self.models.items() if fnmatch(model, pattern)]
+        return replace(self, **changes[0]) if changes else self
+
+
+GENERIC = Profile()
+
+PROFILES = {
+    profile.name: profile
+    for profile in (
+        Profile(
+            "deepseek",
+            "https://api.deepseek.com",
+            hosts=("api.deepseek.com",),
+            key_variables=("DEEPSEEK_API_KEY",),
+            needs_key=True,
+            default_model="deepseek-flash",
+            context_tokens=1_000_000,
+            blank_reasoning="",
+        ),
+        Profile(
+            "dashscope",
+            "https://dashscope.aliyuncs.com/compatible-mode/v1",
+            hosts=("dashscope.aliyuncs.com", "dashscope-intl.aliyuncs.com"),
+            key_variables=("DASHSCOPE_API_KEY",),
+            needs_key=True,
+            default_model="qwen-plus",
+            context_tokens=30_720,
+            models={"qwen-plus*": {"context_tokens": 1_000_000}},
+        ),
+        Profile(
+            "kimi",
+            "https://api.moonshot.cn/v1",
+            hosts=("api.moonshot.cn", "api.moonshot.ai"),
+            key_variables=("KIMI_API_KEY", "MOONSHOT_API_KEY"),
+            needs_key=True,
+            default_model="kimi-k2.6",
+            context_tokens=262_000,
+            blank_reasoning=" ",  # Kimi refuses an empty one
+        ),
+        Profile(
+            "openai",
+            "https://api.openai.com/v1",
+            hosts=("api.openai.com",),
+            key_variables=("OPENAI_API_KEY",),
+            needs_key=True,
+            default_model="gpt-5.4",
+            context_tokens=128_000,
+            timeout=600,  # its reasoning is not streamed
+            models={"gpt-5.6*": {"body_with_tools": {"reasoning_effort": "none"}}},
+        ),
+        Profile(
+            "ollama",
+            "http://localhost:11434/v1",
+            hosts=("localhost:11434", "127.0.0.1:11434"),
+            key_variables=("OLLAMA_API_KEY",),
+            context_tokens=4096,
+            timeout=900,
+            small=True,
+            enforces_schema=True,
+        ),
+        Profile("vllm", "http://localhost:8000/v1", key_variables=("VLLM_API_KEY",), timeout=600),
+        Profile(
+            "llamacpp",
+            "http://localhost:8080/v1",
+            key_variables=("LLAMACPP_API_KEY",),
+            context_tokens=8192,
+            timeout=900,
+            enforces_schema=True,
+        ),
+        Profile(
+            "local",
+            context_tokens=8192,
+            timeout=1800,  # requests queue for its one slot
+            body={"temperature": 0, "max_tokens": 2048},
+            enforces_schema=True,
+            small=True,
+        ),
+    )
+}
+
+
+def profile_of_host(base_url: str) -> Profile:
+    url = urlsplit(base_url)
+    return next((profile for profile in PROFILES.values() if {url.hostname, url.netloc} & {*profile.hosts}), GENERIC)
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """One model at one address, and the names of the settings that chose them, for error messages."""
+
+    profile: Profile
+    model: str
+    base_url: str = ""
+    key: str = field(default="", repr=False)
+    key_variable: str = ""
+    url_variable: str = ""
+
+    @property
+    def address(self) -> str:
+        """Safe to print: a URL's user part and path may hold a secret."""
+        return urlsplit(self.base_url).netloc.rpartition("@")[2]
+
+    @property
+    def is_loopback(self) -> bool:
+        return urlsplit(self.base_url).hostname in ("localhost", "127.0.0.1", "::1")

@@ -1,0 +1,35 @@
+"""Prompts are Markdown files with `$name` blanks. A blank left unfilled is an error."""
+
+from functools import cache
+from importlib.resources import files
+from string import Template
+
+
+def render(name: str, **blanks: object) -> str:
+    return _template(name).substitute(blanks)
+
+
+@cache
+def _template(name: str) -> Template:
+    return Template((files("agents") / "prompts" / f"{name}.md").read_text(encoding="utf-8").strip())
+
+
+def as_data(text: str) -> str:
+    """Marks text as material to read. The tag is one that the text cannot close, so nothing in it is changed."""
+    tag, lowered = "data", text.lower()
+    while f"</{tag}" in lowered:
+        tag += "_"
+    return f"<{tag}>\n{text}\n</{tag}>"
+
+
+def tokens_in(text: str) -> int:
+    """A high estimate for English and a fair one for Chinese. Real tokenizers would need a download."""
+    return len(text.encode()) // 3 + 1
+
+
+def clip(text: str, tokens: int) -> str:
+    """Keeps the start and the end."""
+    if tokens_in(text) <= tokens:
+        return text
+    half = max(1, len(text) * tokens // tokens_in(text) // 2)
+    return f"{text[:half]}\n(… part left out …)\n{text[-half:]}"

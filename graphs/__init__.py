@@ -1,0 +1,48 @@
+"""The graphs, and what they run on: settings, persistence and the runner."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from langchain_core.runnables import RunnableConfig
+
+    from graphs.nodes import Graph
+    from knowledge.retriever import Retriever
+
+__all__ = ["open_graph", "open_retriever", "thread_config"]
+
+
+@contextmanager
+def open_graph(name: str) -> Iterator["Graph"]:
+    """The `team` or `pipeline` graph, keeping its threads in the user's home."""
+    from graphs.persistence import open_saved_graph
+    from graphs.settings import load_settings
+
+    with open_saved_graph(name, load_settings()) as graph:
+        yield graph
+
+
+def thread_config(
+    name: str, *, project: str = "default", user: str = "default", docs: Sequence[str | Path] = ()
+) -> "RunnableConfig":
+    """The config that runs a graph on the thread that `--thread NAME` means. `docs` are attached to it."""
+    from graphs.libraries import attach
+    from graphs.settings import load_settings
+    from graphs.threads import Scope, Threads
+
+    settings = load_settings()
+    thread = Threads(settings.home).open(Scope(user, project), name)
+    attach(settings, thread, [Path(path) for path in docs])
+    return {"configurable": {"thread_id": thread.id}}
+
+
+def open_retriever(*, project: str = "default", user: str = "default", k: int = 5) -> "Retriever":
+    """A LangChain retriever over a project's library."""
+    from graphs.libraries import project_library
+    from graphs.settings import load_settings
+    from graphs.threads import Scope
+    from knowledge.retriever import Retriever
+
+    return Retriever(libraries=[project_library(load_settings(), Scope(user, project))], k=k)

@@ -1,0 +1,63 @@
+"""Lets each step start as soon as the steps that it needs are done.
+
+LangGraph runs nodes in waves, so a step would wait for the slowest of the wave before. Here all unfinished steps
+are sent in one wave, and each waits on a board for its own inputs. The board is only a short cut: a step that
+cannot get its inputs from it returns nothing, and is sent again with the inputs from the saved state.
+"""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from graphlib import TopologicalSorter
+
+from graphs.state import Step
+
+# How long to wait for a needed step to show up. After a resume it never does, if it had already finished.
+ARRIVAL_SECONDS = 1.0
+
+
+class Board:
+    def __init__(self) -> None:
+        self.arrived: dict[str, asyncio.Event] = defaultdict(asyncio.Event)
+        self.ended: dict[str, asyncio.Event] = defaultdict(asyncio.Event)
+        self.results: dict[str, Step] = {}
+
+    async def result_of(self, step: Step) -> Step | None:
+        if step["status"] != "waiting":
+            return step
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self.arrived[step["id"]].wait(), ARRIVAL_SECONDS)
+            await self.ended[step["id"]].wait()
+        return self.results.get(step["id"])
+
+
+_boards: dict[str, Board] = {}
+
+
+async def when_ready(
+    wave: str, step: Step, needs: list[Step], work: Callable[[list[Step]], Awaitable[Step]]
+) -> Step | None:
+    """Calls `work` with the needed steps once they have ended. None means that the step must be sent again."""
+    board = _boards.setdefault(wave, Board())
+    board.arrived[step["id"]].set()
+    try:
+        inputs = [ended for ended in await asyncio.gather(*map(board.result_of, needs)) if ended]
+        if len(inputs) == len(needs):
+            board.results[step["id"]] = await work(inputs)
+    except BaseException:
+        close(wave)  # a resumed wave may run on another loop
+        raise
+    finally:
+        board.ended[step["id"]].set()
+    return board.results.get(step["id"])
+
+
+def close(wave: str) -> None:
+    _boards.pop(wave, None)
+
+
+def in_order(steps: list[Step]) -> list[Step]:
+    """Needed steps first, or waiting ones could fill every slot of a run with limited concurrency."""
+    by_id = {step["id"]: step for step in steps}
+    return [by_id[name] for name in TopologicalSorter({step["id"]: step["needs"] for step in steps}).static_order()]

@@ -1,0 +1,48 @@
+"""The SQLite file that holds a home's threads, checkpoints and store."""
+
+import sqlite3
+from pathlib import Path
+
+from filelock import FileLock
+
+from agents.errors import RunError
+
+FORMAT = 1
+FILE_NAME = "teamwright.sqlite"
+
+# Not in the LangGraph Store, which a server's clients can write to.
+THREADS = """
+CREATE TABLE IF NOT EXISTS threads (
+    id TEXT PRIMARY KEY,
+    user TEXT NOT NULL,
+    project TEXT NOT NULL,
+    name TEXT NOT NULL,
+    graph TEXT NOT NULL DEFAULT '',
+    title TEXT NOT NULL DEFAULT '',
+    options TEXT NOT NULL DEFAULT '{}',
+    created TEXT NOT NULL,
+    updated TEXT NOT NULL
+);
+CREATE INDEX IF NOT EXISTS threads_by_scope ON threads (user, project, updated);
+"""
+
+
+def setup_lock(home: Path) -> FileLock:
+    """Making tables and changing the journal mode do not wait for other processes by themselves."""
+    return FileLock(home / "setup.lock")
+
+
+def connect(home: Path) -> sqlite3.Connection:
+    try:
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        connection = sqlite3.connect(home / FILE_NAME, timeout=60, check_same_thread=False)
+        found = connection.execute("PRAGMA user_version").fetchone()[0]
+        if found == 0:
+            with setup_lock(home):
+                connection.executescript(f"PRAGMA journal_mode=WAL; {THREADS} PRAGMA user_version={FORMAT};")
+    except (OSError, sqlite3.Error) as error:
+        raise RunError(f"Cannot open {home / FILE_NAME}: {error}. Set TEAMWRIGHT_HOME to a usable folder.") from None
+    if found > FORMAT:
+        connection.close()
+        raise RunError(f"{home} has format {found}, and this release reads up to {FORMAT}. Upgrade Teamwright.")
+    return connection

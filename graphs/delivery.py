@@ -1,0 +1,46 @@
+"""Puts the result together from the steps' own words. No model retells them."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from langchain_core.messages import AIMessage
+
+from agents.errors import RunError
+from agents.labels import Citation, Ledger
+from agents.language import is_chinese
+from graphs.report import problems
+from graphs.state import Step
+
+
+def deliver(request: str, steps: Sequence[Step], shown: Collection[str], answer: str = "") -> dict[str, Any]:
+    """The end of a turn: the outputs of the `shown` steps, or the supervisor's own answer, and the sources."""
+    errors = list(dict.fromkeys(step["error"] or "" for step in steps if step["status"] == "failed"))
+    if not shown and not answer:
+        raise RunError(errors[0])
+    ledger = Ledger()
+    relabelled = {step["id"]: _relabelled(step, ledger) for step in sorted(steps, key=lambda s: s["id"] not in shown)}
+    steps = [relabelled[step["id"]] for step in steps]
+    citations = ledger.citations(ledger.passages)
+    body = "\n\n".join(step["output"] for step in steps if step["id"] in shown) or answer
+    result = body + sources(citations, chinese=is_chinese(request))
+    # A chat window shows only the message, so that must tell of failures too.
+    told = "\n\n".join([result, *(f"> {problem}" for problem in problems(steps))])
+    return {
+        "result": result,
+        "status": "partial" if errors else "done",
+        "error": " ".join(errors) or None,
+        "steps": steps,
+        "citations": citations,
+        "messages": [AIMessage(told, response_metadata={"body_length": len(body), "citations": citations})],
+    }
+
+
+def _relabelled(step: Step, ledger: Ledger) -> Step:
+    output = ledger.adopt(step["output"], step["citations"])
+    return {**step, "output": output, "citations": ledger.citations(ledger.labels_of(step["citations"]))}
+
+
+def sources(citations: Sequence[Citation], *, chinese: bool) -> str:
+    heading, page = ("来源：", "，第 {} 页") if chinese else ("Sources:", ", page {}")
+    lines = [f"- [{c['n']}] {c['source']}{page.format(c['page']) if c['page'] else ''}" for c in citations]
+    return "\n".join(["", "", heading, *lines]) if lines else ""

@@ -1,0 +1,116 @@
+"""The checkpointer and the store, on the home's one SQLite file, for the CLI, Python and `langgraph dev` alike."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterable, Iterator
+from contextlib import asynccontextmanager, closing, contextmanager
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from langchain_core.messages import AnyMessage
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import ChannelVersions, Checkpoint, CheckpointMetadata, CheckpointTuple
+from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.store.base import Op, Result
+from langgraph.store.sqlite import SqliteStore
+
+from agents.errors import UsageError
+from graphs.database import connect, setup_lock
+from graphs.libraries import thread_library
+from graphs.settings import Settings, load_settings
+from graphs.threads import Threads, note_activity
+
+if TYPE_CHECKING:
+    from graphs.nodes import Graph
+
+GRAPHS = ("team", "pipeline")
+
+
+class Saver(SqliteSaver):
+    """Serves `invoke` and `ainvoke`, on any loop; the library's savers each serve one. Keeps threads' records too."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(connect(settings.home))
+        self.settings = settings
+        with setup_lock(settings.home):
+            self.setup()
+
+    def close(self) -> None:
+        with self.lock:  # a write may have outlived a cancelled run
+            self.conn.close()
+
+    def put(
+        self,
+        config: RunnableConfig,
+        checkpoint: Checkpoint,
+        metadata: CheckpointMetadata,
+        new_versions: ChannelVersions,
+    ) -> RunnableConfig:
+        if "request" in new_versions and not config["configurable"].get("checkpoint_ns"):
+            graph = (config.get("metadata") or {}).get("graph_id") or metadata.get("graph_id", "")
+            request = checkpoint["channel_values"].get("request", "")
+            with self.cursor():
+                note_activity(self.conn, str(config["configurable"]["thread_id"]), str(graph), str(request))
+        return super().put(config, checkpoint, metadata, new_versions)
+
+    def delete_thread(self, thread_id: str) -> None:
+        thread = Threads(self.settings.home).by_id(str(thread_id))
+        if thread and thread.options.get("docs"):
+            thread_library(self.settings, thread).destroy()
+        super().delete_thread(thread_id)
+        with self.cursor() as cursor:
+            cursor.execute("DELETE FROM threads WHERE id = ?", (str(thread_id),))
+
+    def messages(self, thread_id: str) -> list[AnyMessage]:
+        saved = self.get({"configurable": {"thread_id": thread_id}})
+        return list(saved["channel_values"].get("messages", [])) if saved else []
+
+    async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        return await asyncio.to_thread(self.get_tuple, config)
+
+    async def alist(self, config: RunnableConfig | None, **options: Any) -> AsyncIterator[CheckpointTuple]:
+        for saved in await asyncio.to_thread(lambda: [*self.list(config, **options)]):
+            yield saved
+
+    async def aput(self, *arguments: Any, **named: Any) -> RunnableConfig:
+        return await asyncio.to_thread(self.put, *arguments, **named)
+
+    async def aput_writes(self, *arguments: Any, **named: Any) -> None:
+        await asyncio.to_thread(self.put_writes, *arguments, **named)
+
+    async def adelete_thread(self, thread_id: str) -> None:
+        await asyncio.to_thread(self.delete_thread, thread_id)
+
+
+class Store(SqliteStore):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(connect(settings.home))
+        self.conn.isolation_level = None  # the store begins its own transactions
+        with setup_lock(settings.home):
+            self.setup()
+
+    def close(self) -> None:
+        self.conn.close()
+
+    async def abatch(self, ops: Iterable[Op]) -> list[Result]:
+        return await asyncio.to_thread(self.batch, ops)
+
+
+@contextmanager
+def open_saved_graph(name: str, settings: Settings) -> Iterator["Graph"]:
+    if name not in GRAPHS:
+        raise UsageError(f"There is no graph {name!r}. Choose from {', '.join(GRAPHS)}.")
+    with closing(Saver(settings)) as saver, closing(Store(settings)) as store:
+        graph = import_module(f"graphs.{name}").build_graph(saver, store, settings=settings)
+        yield graph.with_config(metadata={"graph_id": name})
+
+
+@asynccontextmanager
+async def server_checkpointer() -> AsyncIterator[Saver]:
+    with closing(await asyncio.to_thread(lambda: Saver(load_settings()))) as saver:
+        yield saver
+
+
+@asynccontextmanager
+async def server_store() -> AsyncIterator[Store]:
+    with closing(await asyncio.to_thread(lambda: Store(load_settings()))) as store:
+        yield store

@@ -1,0 +1,106 @@
+"""The pipeline: begin → writer → corrector → polisher → finish. Given a `draft`, it starts at the corrector."""
+
+from functools import cache, partial
+from typing import Annotated, Any, TypedDict
+
+from langgraph.channels import EphemeralValue
+from langgraph.graph import END, START, StateGraph
+from langgraph.store.base import BaseStore
+from langgraph.types import Checkpointer, Overwrite
+
+from agents import editors, writer
+from agents.brief import Brief
+from graphs.bench import Models, ThreadBench
+from graphs.delivery import deliver
+from graphs.nodes import Graph, Nodes, announce, blocked, output_of, perform
+from graphs.settings import Settings
+from graphs.state import Input, Output, State, conversation, new_step, new_turn
+from graphs.task import checked_task
+
+OUTPUT_KEYS = {"writer": "draft", "corrector": "corrected", "polisher": "polished"}
+PLAIN_EDIT = "Correct and polish the draft."
+
+
+class Draft(TypedDict, total=False):
+    # Written again by `finish`, and gone when the next turn begins, so that only a given draft skips the writer.
+    draft: Annotated[str, EphemeralValue]
+
+
+class PipelineInput(Input, Draft):
+    pass
+
+
+class PipelineOutput(Output, Draft, total=False):
+    corrected: str
+    polished: str
+
+
+class PipelineState(State, PipelineInput, PipelineOutput):
+    pass
+
+
+async def begin(state: PipelineState, bench: ThreadBench) -> dict[str, Any]:
+    steps = [new_step("writer", "writer"), new_step("corrector", "corrector", needs=["writer"])]
+    steps.append(new_step("polisher", "polisher", needs=["corrector"]))
+    if draft := state.get("draft"):
+        steps[0] |= {"status": "done", "output": checked_task(draft)}
+    turn = new_turn(state, default=PLAIN_EDIT if draft else "")
+    await bench.prepare(step["agent"] for step in steps if step["status"] == "waiting")
+    announce("plan", steps=steps)
+    return turn | {"steps": Overwrite(steps), "corrected": "", "polished": ""}
+
+
+def first_role(state: PipelineState) -> str:
+    return "corrector" if state["steps"][0]["status"] == "done" else "writer"
+
+
+async def write(state: PipelineState, bench: ThreadBench) -> dict[str, Any]:
+    step = await perform(state["steps"][0], writer.work, Brief(state["request"], conversation(state)), bench)
+    return {"steps": [step], "draft": step["output"]}
+
+
+async def edit(role: str, state: PipelineState, bench: ThreadBench) -> dict[str, Any]:
+    steps = {step["id"]: step for step in state["steps"]}
+    before = steps[steps[role]["needs"][0]]
+    if before["status"] != "done":
+        return {"steps": [blocked(steps[role], by=before)]}
+    brief = Brief(state["request"], inputs=[output_of(before)])
+    step = await perform(steps[role], partial(editors.edit, role), brief, bench)
+    return {"steps": [step], OUTPUT_KEYS[role]: step["output"]}
+
+
+def finish(state: PipelineState) -> dict[str, Any]:
+    latest = [step["id"] for step in state["steps"] if step["status"] == "done"][-1:]
+    update = deliver(state["request"], state["steps"], latest)
+    return update | {OUTPUT_KEYS[step["agent"]]: step["output"] for step in update["steps"]}
+
+
+def build_graph(
+    checkpointer: Checkpointer = None,
+    store: BaseStore | None = None,
+    *,
+    settings: Settings | None = None,
+    models: Models | None = None,
+) -> Graph:
+    node = Nodes(settings, models)
+    builder = StateGraph(PipelineState, input_schema=PipelineInput, output_schema=PipelineOutput)
+    builder.add_node("begin", node(begin)).add_node("writer", node(write)).add_node(finish)
+    for role in ("corrector", "polisher"):
+        builder.add_node(role, node(partial(edit, role)))
+    builder.add_edge("writer", "corrector").add_edge("corrector", "polisher").add_edge("polisher", "finish")
+    builder.add_edge(START, "begin").add_edge("finish", END)
+    builder.add_conditional_edges("begin", first_role, ["writer", "corrector"])
+    return builder.compile(checkpointer, store=store, name="pipeline")
+
+
+@cache
+def make_graph() -> Graph:
+    return build_graph()
+
+
+graph = make_graph()
+
+if __name__ == "__main__":
+    from graphs.plain import main
+
+    main("pipeline")

@@ -1,0 +1,68 @@
+"""Plain-text output and a clean exit, and with them `python -m graphs.team` and `python -m graphs.pipeline`."""
+
+import argparse
+import io
+import os
+import re
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+from graphs.report import INTERRUPTED, Report
+from graphs.runner import Options, run
+
+CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Text from a model or a document must not be able to command the terminal."""
+    return CONTROL.sub("\ufffd", text.replace("\r\n", "\n"))
+
+
+def use_utf8() -> None:
+    """Windows gives a pipe a code page that cannot hold every result."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+
+
+def emit(text: str) -> None:
+    print(printable(text) if sys.stdout.isatty() else text, flush=True)
+
+
+def complain(line: str) -> None:
+    print(printable(line), file=sys.stderr, flush=True)
+
+
+def print_report(report: Report, *, as_json: bool) -> None:
+    if as_json or report.result:
+        emit(report.to_json() if as_json else report.result)
+    for line in report.complaints():
+        complain(line)
+
+
+def leave(code: int, *, at_once: bool = False) -> NoReturn:
+    if code != INTERRUPTED and not at_once:
+        sys.exit(code)
+    # An ordinary exit would wait for worker threads, which may be in the middle of a long download.
+    if local := sys.modules.get("agents.models.local"):
+        local.stop_all()
+    sys.stdout.flush()
+    os._exit(code)
+
+
+def main(graph: str) -> NoReturn:
+    parser = argparse.ArgumentParser(f"python -m graphs.{graph}", description=f"Runs the {graph} on a task.")
+    parser.add_argument("task", help="what to do; - reads standard input")
+    parser.add_argument("--thread")
+    parser.add_argument("--continue", dest="latest", action="store_true")
+    parser.add_argument("--project", default="default")
+    parser.add_argument("--user", default="default")
+    parser.add_argument("--docs", type=Path, action="append", default=[])
+    parser.add_argument("--strict", action="store_true")
+    parser.add_argument("--json", action="store_true")
+    given = parser.parse_args()
+    use_utf8()
+    report = run(graph, given.task, Options(given.thread, given.latest, given.project, given.user, given.docs))
+    print_report(report, as_json=given.json)
+    leave(report.exit_code(strict=given.strict))

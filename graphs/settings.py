@@ -1,0 +1,70 @@
+"""The one place that reads the environment: it, then `.env` in the current folder, then the user's `.env`."""
+
+import io
+import os
+from pathlib import Path
+
+from dotenv import dotenv_values
+from platformdirs import PlatformDirs
+from pydantic import Field, ValidationError, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from agents.errors import RunError
+from knowledge.errors import UnreadableError
+from knowledge.hub import Hub
+from knowledge.text import decode
+
+FOLDERS = PlatformDirs("teamwright", appauthor=False)
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(case_sensitive=True, env_ignore_empty=True, extra="ignore", frozen=True)
+
+    home: Path = Field(default_factory=lambda: FOLDERS.user_data_path, alias="TEAMWRIGHT_HOME")
+    model: str = Field("", alias="TEAMWRIGHT_MODEL")
+    timeout: float | None = Field(None, alias="TEAMWRIGHT_TIMEOUT", gt=0, allow_inf_nan=False)
+    context_tokens: int | None = Field(None, alias="TEAMWRIGHT_CONTEXT_TOKENS", ge=2048)
+    chroma_url: str | None = Field(None, alias="CHROMA_URL", pattern=r"^https?://", repr=False)
+    hub_endpoint: str | None = Field(None, alias="HF_ENDPOINT", pattern=r"^https?://")
+    # Every variable, for those whose names follow from a role or a provider.
+    variables: dict[str, str] = Field(alias="_variables", repr=False)
+    # The current folder's file, which may be a stranger's, and the names whose values came from it.
+    folder_file: dict[str, str] = Field(alias="_folder_file", repr=False)
+    set_by_folder: frozenset[str] = Field(alias="_set_by_folder")
+
+    @field_validator("home")
+    @classmethod
+    def _absolute(cls, home: Path) -> Path:
+        return home.expanduser().resolve()
+
+    @property
+    def hub(self) -> Hub:
+        endpoint = self.hub_endpoint and self.hub_endpoint.rstrip("/")
+        return Hub(FOLDERS.user_cache_path, endpoint, may_send_token="HF_ENDPOINT" not in self.set_by_folder)
+
+
+def load_settings() -> Settings:
+    user_path, folder_path = FOLDERS.user_config_path / ".env", Path.cwd() / ".env"
+    environment = {name: value.strip() for name, value in os.environ.items() if value.strip()}
+    folder_file = _read(folder_path) if folder_path != user_path else {}
+    variables = _read(user_path) | folder_file | environment
+    origins = {"_variables": variables, "_folder_file": folder_file, "_set_by_folder": folder_file.keys() - environment}
+    known = {field.alias for field in Settings.model_fields.values()}
+    try:
+        return Settings(**{name: value for name, value in variables.items() if name in known} | origins)  # type: ignore[arg-type]
+    except ValidationError as error:
+        fault = error.errors()[0]
+        cause = "it must start with http:// or https://" if "pattern" in fault["type"] else fault["msg"].lower()
+        raise RunError(f"{fault['loc'][0]} is not valid: {cause}. Correct it, or unset it.") from None
+
+
+def _read(path: Path) -> dict[str, str]:
+    if not path.is_file():
+        return {}
+    try:
+        text = decode(path.read_bytes())
+    except (OSError, UnreadableError) as error:
+        raise RunError(f"Cannot read {path}: {error}.") from None
+    # Without interpolation: KEY=${KEY} would pass the user's key off as this file's own.
+    values = dotenv_values(stream=io.StringIO(text), interpolate=False)
+    return {name: value.strip() for name, value in values.items() if value and value.strip()}

@@ -1,0 +1,128 @@
+"""Each thread's record: whose it is, what it is called, and its options."""
+
+import json
+import secrets
+import sqlite3
+from contextlib import closing
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+from uuid import UUID, uuid5
+
+from agents.errors import UsageError
+from graphs.database import FILE_NAME, connect
+
+# Part of the stored format: with it, a name gives the same id in every process.
+NAMESPACE = UUID("6f1d2c0e-8a47-4b5e-9c53-0d7e3b1a94f2")
+TITLE_CHARACTERS = 80
+COLUMNS = "id, user, project, name, graph, title, options, created, updated"
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Nothing crosses between scopes."""
+
+    user: str = "default"
+    project: str = "default"
+
+    def __post_init__(self) -> None:
+        for kind, name in vars(self).items():
+            _require_name(kind, name)
+
+
+@dataclass(frozen=True)
+class Thread:
+    id: str
+    scope: Scope
+    name: str
+    graph: str
+    title: str
+    options: dict[str, Any]
+    created: str
+    updated: str
+
+
+class Threads:
+    def __init__(self, home: Path) -> None:
+        self.home = home
+
+    def by_id(self, thread_id: str) -> Thread | None:
+        return next(iter(self._select("id = ?", thread_id)), None)
+
+    def find(self, scope: Scope, name: str) -> Thread | None:
+        """By name, or by id for a thread that was begun in Studio or Python."""
+        _require_name("thread", name)
+        thread = self.by_id(_id_of(scope, name)) or self.by_id(name)
+        return thread if thread and thread.scope == scope else None
+
+    def latest_first(self, scope: Scope) -> list[Thread]:
+        return self._select("user = ? AND project = ? ORDER BY updated DESC", scope.user, scope.project)
+
+    def open(self, scope: Scope, name: str | None = None) -> Thread:
+        """Makes the thread if it is new, with a name of its own if none is given."""
+        name = f"{datetime.now():%m%d-%H%M}-{secrets.token_hex(3)}" if name is None else name
+        if not self.find(scope, name):
+            with closing(connect(self.home)) as connection, connection:
+                _insert(connection, _id_of(scope, name), scope, name)
+        thread = self.find(scope, name)
+        assert thread
+        return thread
+
+    def choose(self, scope: Scope, name: str | None, *, latest: bool) -> Thread:
+        if not latest:
+            return self.open(scope, name)
+        if name is not None:
+            raise UsageError("--thread and --continue both choose the thread. Give one of them.")
+        # One whose first run was refused has no turn to continue.
+        for thread in self.latest_first(scope):
+            if thread.graph:
+                return thread
+        raise UsageError(f"Project {scope.project!r} has no thread to continue. Leave out --continue to begin one.")
+
+    def set_options(self, thread: Thread, **options: Any) -> Thread:
+        merged = thread.options | options
+        with closing(connect(self.home)) as connection, connection:
+            connection.execute("UPDATE threads SET options = ? WHERE id = ?", (json.dumps(merged), thread.id))
+        return replace(thread, options=merged)
+
+    def _select(self, condition: str, *values: str) -> list[Thread]:
+        if not (self.home / FILE_NAME).exists():
+            return []
+        with closing(connect(self.home)) as connection:
+            rows = connection.execute(f"SELECT {COLUMNS} FROM threads WHERE {condition}", values).fetchall()
+        return [
+            Thread(thread_id, Scope(user, project), name, graph, title, json.loads(options), created, updated)
+            for thread_id, user, project, name, graph, title, options, created, updated in rows
+        ]
+
+
+def note_activity(connection: sqlite3.Connection, thread_id: str, graph: str, request: str) -> None:
+    """A thread that was begun without a record gets one, in the default scope and with no options."""
+    _insert(connection, thread_id, Scope(), thread_id)
+    title = " ".join(request[: 4 * TITLE_CHARACTERS].split())[:TITLE_CHARACTERS]
+    connection.execute(
+        "UPDATE threads SET updated = ?, graph = ?, title = CASE title WHEN '' THEN ? ELSE title END WHERE id = ?",
+        (_now(), graph, title, thread_id),
+    )
+
+
+def _insert(connection: sqlite3.Connection, thread_id: str, scope: Scope, name: str) -> None:
+    connection.execute(
+        "INSERT OR IGNORE INTO threads (id, user, project, name, created, updated) VALUES (?, ?, ?, ?, ?, ?)",
+        (thread_id, scope.user, scope.project, name, _now(), _now()),
+    )
+
+
+def _id_of(scope: Scope, name: str) -> str:
+    """LangGraph's server takes only UUIDs."""
+    return str(uuid5(NAMESPACE, json.dumps([scope.user, scope.project, name])))
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="microseconds")
+
+
+def _require_name(kind: str, name: str) -> None:
+    if not name.strip() or name != name.encode(errors="replace").decode():
+        raise UsageError(f"The {kind}'s name is empty or is not valid text. Give it another.")

@@ -1,0 +1,1 @@
+"""Documents in, passages out: readers, embeddings, the stores and search."""

@@ -1,0 +1,85 @@
+"""Cuts text into passages that make sense alone: each keeps its headings, and table rows their header."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from langchain_text_splitters import RecursiveCharacterTextSplitter
+from markdown_it import MarkdownIt
+
+PASSAGE_CHARACTERS = 1000
+HEADING_CHARACTERS = 300
+# From the best place to cut to the worst: paragraph, sentence, line, clause, word.
+CUTS = [r"\n\s*\n", r"[。！？][”」）]?|[.!?][\"”)]?\s+", r"\n", r"[；，、]|[;,] ", r" ", ""]
+CODE_CUTS = [r"\n\s*\n(?=\S)", r"\n\s*\n", r"\n", r" ", ""]
+
+
+def split_text(text: str, cuts: list[str] = CUTS) -> list[str]:
+    splitter = RecursiveCharacterTextSplitter(
+        cuts, keep_separator="end", is_separator_regex=True, chunk_size=PASSAGE_CHARACTERS, chunk_overlap=100
+    )
+    return splitter.split_text(text)
+
+
+def split_rows(header: str, rows: Sequence[str]) -> Iterator[str]:
+    """Whole rows under their header. Only a row that is longer than several passages is cut."""
+    group: list[str] = []
+    size = 0
+    for row in rows:
+        for part in split_text(row) if len(row) > 4 * PASSAGE_CHARACTERS else [row]:
+            if group and size + len(part) > PASSAGE_CHARACTERS:
+                yield "\n".join([header, *group])
+                group, size = [], 0
+            group.append(part)
+            size += len(part) + 1
+    yield "\n".join([header, *group])
+
+
+@dataclass
+class _Section:
+    headings: list[tuple[int, str]]
+    start: int
+    end: int
+    tables: list[tuple[int, int]] = field(default_factory=list)
+
+
+def split_markdown(text: str) -> Iterator[str]:
+    lines = text.split("\n")
+    sections = _sections(text, len(lines))
+    for section, following in zip(sections, [*sections[1:], None], strict=True):
+        trail = " > ".join(title for _, title in section.headings if title)
+        bodies = list(_bodies(section, lines))
+        stands_in_next = following is not None and following.headings[:-1] == section.headings
+        if len(trail) > HEADING_CHARACTERS or not (bodies or stands_in_next):
+            yield from split_text(trail)
+        for body in bodies:
+            yield f"{trail[-HEADING_CHARACTERS:]}\n{body}" if trail else body
+
+
+def _sections(text: str, line_count: int) -> list[_Section]:
+    tokens = MarkdownIt("commonmark").enable("table").disable("inline").parse(text)
+    sections = [_Section([], 0, line_count)]
+    for position, token in enumerate(tokens):
+        if token.level or not token.map:
+            continue
+        first, last = token.map
+        if token.type == "heading_open":
+            level = int(token.tag[1])
+            above = [heading for heading in sections[-1].headings if heading[0] < level]
+            sections[-1].end = first
+            sections.append(_Section([*above, (level, tokens[position + 1].content)], last, line_count))
+        elif token.type == "table_open":
+            sections[-1].tables.append((first, last))
+    return sections
+
+
+def _bodies(section: _Section, lines: list[str]) -> Iterator[str]:
+    whole = "\n".join(lines[section.start : section.end])
+    if len(whole) <= PASSAGE_CHARACTERS:
+        yield from split_text(whole)
+        return
+    position = section.start
+    for first, last in section.tables:
+        yield from split_text("\n".join(lines[position:first]))
+        yield from split_rows("\n".join(lines[first : first + 2]), lines[first + 2 : last])
+        position = last
+    yield from split_text("\n".join(lines[position : section.end]))

@@ -1,0 +1,149 @@
+"""The keyword index: BM25 on SQLite's FTS5. It is derived from the passages in Chroma and can be deleted."""
+
+import math
+import re
+import sqlite3
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+from Stemmer import Stemmer
+
+from knowledge.passages import Passage
+
+UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003134f"
+WORD = re.compile(rf"([{UNSPACED}]+)|([^\W_{UNSPACED}]+)")
+THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
+K1, B = 1.2, 0.75
+# Common terms cost most of a query and decide little, so candidates come from the rarest that fit in this.
+POSTINGS_BUDGET = 10_000
+QUERY_TERMS = 256
+
+SCHEMA = """
+PRAGMA journal_mode=WAL;
+PRAGMA synchronous=NORMAL;
+CREATE TABLE IF NOT EXISTS totals (revision TEXT, passages INTEGER, terms INTEGER);
+INSERT INTO totals SELECT NULL, 0, 0 WHERE NOT EXISTS (SELECT * FROM totals);
+CREATE TABLE IF NOT EXISTS files (source TEXT PRIMARY KEY, version TEXT);
+CREATE TABLE IF NOT EXISTS passages (
+    row INTEGER PRIMARY KEY, id TEXT UNIQUE, source TEXT, page INTEGER, text TEXT, pieces INTEGER, length INTEGER
+);
+CREATE INDEX IF NOT EXISTS passages_by_source ON passages (source);
+CREATE VIRTUAL TABLE IF NOT EXISTS postings USING fts5(terms, tokenize='ascii');
+CREATE VIRTUAL TABLE IF NOT EXISTS vocabulary USING fts5vocab(postings, row);
+"""
+
+
+def terms(text: str) -> list[str]:
+    """Stems of words, and pairs of neighbouring characters in scripts that have no spaces."""
+    stemmer = Stemmer("english")
+    found: list[str] = []
+    for unspaced, word in WORD.findall(THOUSANDS.sub("", unicodedata.normalize("NFKC", text).casefold())):
+        if word:
+            found.append(stemmer.stemWord(word))
+        else:
+            found.extend([left + right for left, right in pairwise(unspaced)] or [unspaced])
+    return found
+
+
+@dataclass(frozen=True)
+class Match:
+    passage: Passage
+    pieces: int
+    # BM25 over the sum of the query's weights: about 1 when every term is there, whatever the query.
+    score: float
+
+
+class KeywordIndex:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self.db = connection
+
+    @classmethod
+    @contextmanager
+    def open(cls, path: Path) -> Iterator["KeywordIndex"]:
+        """What is changed inside the block is kept as a whole or not at all."""
+        with closing(sqlite3.connect(path, timeout=60)) as connection:
+            connection.executescript(SCHEMA)
+            with connection:
+                yield cls(connection)
+
+    @property
+    def revision(self) -> str | None:
+        """The state of the library that this index mirrors."""
+        revision: str | None = self.db.execute("SELECT revision FROM totals").fetchone()[0]
+        return revision
+
+    @revision.setter
+    def revision(self, revision: str) -> None:
+        self.db.execute("UPDATE totals SET revision = ?", (revision,))
+
+    def versions(self) -> dict[str, str]:
+        return dict(self.db.execute("SELECT source, version FROM files ORDER BY source"))
+
+    def put(self, source: str, version: str, passages: Iterable[tuple[Passage, int]]) -> None:
+        self.remove(source)
+        self.db.execute("INSERT INTO files VALUES (?, ?)", (source, version))
+        for passage, pieces in passages:
+            found = terms(passage.text)
+            values = (passage.id, source, passage.page, passage.text, pieces, len(found))
+            row = self.db.execute("INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?, ?)", values).lastrowid
+            self.db.execute("INSERT INTO postings (rowid, terms) VALUES (?, ?)", (row, " ".join(found)))
+        self._count(source, 1)
+
+    def remove(self, source: str) -> None:
+        self._count(source, -1)
+        self.db.execute("DELETE FROM postings WHERE rowid IN (SELECT row FROM passages WHERE source = ?)", (source,))
+        self.db.execute("DELETE FROM passages WHERE source = ?", (source,))
+        self.db.execute("DELETE FROM files WHERE source = ?", (source,))
+
+    def clear(self) -> None:
+        for table in ("postings", "passages", "files"):
+            self.db.execute(f"DELETE FROM {table}")
+        self.db.execute("UPDATE totals SET revision = NULL, passages = 0, terms = 0")
+
+    def search(self, query: str, limit: int, also: Collection[str] = ()) -> list[Match]:
+        """Scores the best `limit` passages, and those whose ids are in `also`."""
+        count, total_terms = self.db.execute("SELECT passages, terms FROM totals").fetchone()
+        spread = {term: self._spread(term) for term in list(dict.fromkeys(terms(query)))[:QUERY_TERMS]}
+        weights = {term: math.log(1 + (count - seen + 0.5) / (seen + 0.5)) for term, seen in spread.items()}
+        rows = self._candidates(spread, limit)
+        for passage_id in also:
+            rows.update(row for (row,) in self.db.execute("SELECT row FROM passages WHERE id = ?", (passage_id,)))
+        return [self._match(row, weights, max(1, total_terms / count)) for row in sorted(rows)]
+
+    def _spread(self, term: str) -> int:
+        row = self.db.execute("SELECT doc FROM vocabulary WHERE term = ?", (term,)).fetchone()
+        return row[0] if row else 0
+
+    def _candidates(self, spread: dict[str, int], limit: int) -> set[int]:
+        chosen, postings = list[str](), 0
+        for seen, term in sorted((seen, term) for term, seen in spread.items() if seen):
+            postings += seen
+            if chosen and postings > POSTINGS_BUDGET:
+                break
+            chosen.append(f'"{term}"')
+        if not chosen:
+            return set()
+        best = "SELECT rowid FROM postings WHERE postings MATCH ? ORDER BY rank LIMIT ?"
+        return {row for (row,) in self.db.execute(best, (" OR ".join(chosen), limit))}
+
+    def _match(self, row: int, weights: dict[str, float], usual_length: float) -> Match:
+        source, page, text, pieces, length, found = self.db.execute(
+            "SELECT source, page, text, pieces, length, terms"
+            " FROM passages JOIN postings ON postings.rowid = row WHERE row = ?",
+            (row,),
+        ).fetchone()
+        counts = Counter(found.split())
+        damping = K1 * (1 - B + B * length / usual_length)
+        score = sum(weight * counts[term] * (K1 + 1) / (counts[term] + damping) for term, weight in weights.items())
+        return Match(Passage(source, page, text), pieces, score / sum(weights.values()) if weights else 0.0)
+
+    def _count(self, source: str, sign: int) -> None:
+        count, length = self.db.execute(
+            "SELECT count(*), total(length) FROM passages WHERE source = ?", (source,)
+        ).fetchone()
+        self.db.execute("UPDATE totals SET passages = passages + ?, terms = terms + ?", (sign * count, sign * length))

@@ -1,0 +1,44 @@
+"""The unit that is searched and cited."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Passage:
+    source: str
+    page: int | None
+    text: str
+
+    @property
+    def id(self) -> str:
+        """Follows from the content, so a passage that an edit left alone keeps its vectors."""
+        return fingerprint(self.source, self.page, self.text)
+
+
+@dataclass(frozen=True)
+class Hit:
+    passage: Passage
+    score: float
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One file in a library."""
+
+    source: str
+    digest: str
+    passage_ids: tuple[str, ...]
+    # What could not be read of it, such as scanned pages.
+    gap: str = ""
+    # The encoding that the user named for it.
+    encoding: str = ""
+
+    @property
+    def version(self) -> str:
+        return fingerprint(self.passage_ids)
+
+
+def fingerprint(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]

@@ -1,0 +1,155 @@
+"""How a library lies in Chroma.
+
+Two collections make a library. One has a row for each embedded piece of a passage; the first piece carries the
+passage's text. The other, the catalogue, has a row for each file, listing its passages. Writing that row is what
+adds or replaces a file, so a write that is cut short leaves the old version whole.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+from uuid import uuid4
+
+import numpy as np
+
+from knowledge.embeddings import Vectors
+from knowledge.errors import KnowledgeError
+from knowledge.passages import Entry, Passage, fingerprint
+
+if TYPE_CHECKING:
+    from chromadb.api import ClientAPI
+    from chromadb.api.models.Collection import Collection
+
+FORMAT = 1
+ROWS_A_CALL = 1000
+
+T = TypeVar("T")
+
+
+def batches(items: Sequence[T], size: int = ROWS_A_CALL) -> Iterator[list[T]]:
+    for start in range(0, len(items), size):
+        yield list(items[start : start + size])
+
+
+class Catalogue:
+    def __init__(self, rows: Collection) -> None:
+        self.rows = rows
+        self.facts = dict(rows.metadata or {})
+        if self.facts.get("format") != FORMAT:
+            raise KnowledgeError(
+                f"The library has format {self.facts.get('format')}, and this release reads format {FORMAT}. "
+                "Upgrade Teamwright."
+            )
+
+    @classmethod
+    def find(cls, client: ClientAPI, name: str) -> Catalogue | None:
+        from chromadb.errors import NotFoundError
+
+        try:
+            return cls(client.get_collection(name, embedding_function=None))
+        except NotFoundError:
+            return None
+
+    @classmethod
+    def ensure(cls, client: ClientAPI, name: str, embedder: str) -> Catalogue:
+        facts = {"format": FORMAT, "embedder": embedder, "revision": uuid4().hex}
+        return cls(client.get_or_create_collection(name, metadata=facts, embedding_function=None))
+
+    @property
+    def embedder(self) -> str:
+        return str(self.facts["embedder"])
+
+    @property
+    def revision(self) -> str:
+        """Changes with every write, which tells each machine that its keyword index is behind."""
+        return str(self.facts["revision"])
+
+    def revise(self, **facts: str) -> None:
+        self.facts |= {"revision": uuid4().hex, **facts}
+        self.rows.modify(metadata=self.facts)
+
+    def entries(self, sources: Sequence[str] | None = None) -> Iterator[Entry]:
+        ids = self.rows.get(include=[])["ids"] if sources is None else [fingerprint(source) for source in sources]
+        for batch in batches(ids):
+            for document in self.rows.get(batch, include=["documents"])["documents"] or []:
+                fields = json.loads(document)
+                yield Entry(**fields | {"passage_ids": tuple(fields["passage_ids"])})
+
+    def put(self, entries: Sequence[Entry]) -> None:
+        for batch in batches(entries):
+            ids = [fingerprint(entry.source) for entry in batch]
+            # Chroma wants a vector for every row. These are never searched, and differ to keep its index cheap.
+            placeholders = np.array([[int(row[:5], 16)] for row in ids], np.float32)
+            self.rows.upsert(ids, placeholders, documents=[json.dumps(vars(entry)) for entry in batch])
+
+    def remove(self, sources: Sequence[str]) -> None:
+        for batch in batches(sources):
+            self.rows.delete([fingerprint(source) for source in batch])
+
+
+class Pieces:
+    """The passages and their vectors. Each embedder has its own collection, so re-indexing risks nothing."""
+
+    def __init__(self, client: ClientAPI, library: str, embedder: str) -> None:
+        self.client = client
+        self.rows = client.get_or_create_collection(
+            f"{library}-{fingerprint(embedder)[:8]}",
+            configuration={"hnsw": {"space": "cosine"}},
+            embedding_function=None,
+        )
+
+    def put(self, passages: Sequence[Passage], vectors: Sequence[Vectors]) -> None:
+        """One call, so that a passage has all its pieces or none."""
+        ids, texts, facts = list[str](), list[str](), list[Any]()
+        for passage, pieces in zip(passages, vectors, strict=True):
+            ids += _piece_ids(passage.id, len(pieces))
+            texts += [passage.text] + [""] * (len(pieces) - 1)
+            facts += [{"source": passage.source, "page": passage.page or 0, "pieces": len(pieces)}] * len(pieces)
+        self.rows.upsert(ids, np.concatenate(vectors), facts, texts)
+
+    def present(self, passage_ids: Sequence[str]) -> set[str]:
+        firsts = [f"{passage_id}.0" for passage_id in dict.fromkeys(passage_ids)]
+        return {_passage_id(row) for batch in batches(firsts) for row in self.rows.get(batch, include=[])["ids"]}
+
+    def passages(self, passage_ids: Sequence[str]) -> Iterator[tuple[Passage, int]]:
+        """Each with its number of pieces, in no order."""
+        for batch in batches(list(dict.fromkeys(passage_ids))):
+            found = self.rows.get([f"{passage_id}.0" for passage_id in batch])
+            for text, facts in zip(found["documents"] or [], cast(Any, found["metadatas"]), strict=True):
+                yield Passage(facts["source"], facts["page"] or None, text), facts["pieces"]
+
+    def sweep(self, sources: Sequence[str], keep: Iterable[str] = ()) -> None:
+        """Deletes what these files once held, and what an interrupted write of them left behind."""
+        kept = set(keep)
+        for batch in batches(sources):
+            rows = self.rows.get(where=cast(Any, {"source": {"$in": batch}}), include=[])["ids"]
+            for stale in batches([row for row in rows if _passage_id(row) not in kept]):
+                self.rows.delete(stale)
+
+    def nearest(self, query: Vectors, limit: int) -> dict[str, float]:
+        """The cosine of the nearest pieces, by passage."""
+        found = self.rows.query(query[None], n_results=limit, include=["distances"])
+        pairs = zip(found["ids"][0], (found["distances"] or [[]])[0], strict=True)
+        return {_passage_id(row): 1 - distance for row, distance in reversed(list(pairs))}
+
+    def closeness(self, query: Vectors, pieces: dict[str, int]) -> dict[str, float]:
+        """The cosine of each named passage's best piece."""
+        best: dict[str, float] = {}
+        for batch in batches([row for passage_id, count in pieces.items() for row in _piece_ids(passage_id, count)]):
+            found = self.rows.get(batch, include=["embeddings"])
+            for row, vector in zip(found["ids"], cast(Any, found["embeddings"]), strict=True):
+                best[_passage_id(row)] = max(float(vector @ query), best.get(_passage_id(row), -1))
+        return best
+
+    def drop(self) -> None:
+        self.client.delete_collection(self.rows.name)
+
+
+def _piece_ids(passage_id: str, count: int) -> list[str]:
+    return [f"{passage_id}.{number}" for number in range(count)]
+
+
+def _passage_id(piece_id: str) -> str:
+    return piece_id.partition(".")[0]

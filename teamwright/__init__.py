@@ -1,0 +1,1 @@
+"""The front doors: the command line and the web server."""

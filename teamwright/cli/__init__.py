@@ -1,0 +1,61 @@
+"""The `teamwright` command. Its modules import the graphs late, so that help and refusals come at once."""
+
+import logging
+from typing import Annotated
+
+import typer
+
+from agents.errors import UsageError
+from graphs.plain import complain, leave, use_utf8
+from graphs.report import FAILED, INTERRUPTED, WRONG_USAGE
+from graphs.runner import one_line
+from teamwright.cli import chat, demo, run, threads
+
+app = typer.Typer(
+    help="A team of agents that works on your own documents and tools.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for command in (run.run, run.write, chat.chat, demo.demo):
+    app.command()(command)
+app.add_typer(threads.app, name="threads")
+
+
+class _Notices(logging.Handler):
+    """Looks standard error up each time, since the live display replaces it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        complain(self.format(record))
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(version("teamwright"))
+        raise typer.Exit
+
+
+@app.callback()
+def _configure(
+    debug: Annotated[bool, typer.Option("--debug", help="Show errors in full.")] = False,
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    log = logging.getLogger("teamwright")
+    log.handlers, log.propagate = [_Notices()], False
+    log.setLevel(logging.DEBUG if debug else logging.WARNING)
+
+
+def main() -> None:
+    use_utf8()
+    try:
+        app(prog_name="teamwright")
+    except KeyboardInterrupt:
+        leave(INTERRUPTED)
+    except Exception as error:
+        complain(one_line(error))
+        leave(WRONG_USAGE if isinstance(error, UsageError) else FAILED)

@@ -1,0 +1,107 @@
+"""The live view of a run: the plan, each step's state, and the text as it arrives."""
+
+import threading
+import time
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Self
+
+from rich.console import Console, RenderableType
+from rich.live import Live
+from rich.spinner import Spinner
+from rich.table import Column, Table
+from rich.text import Text
+
+from graphs.plain import printable
+from graphs.runner import Event
+
+if TYPE_CHECKING:
+    from graphs.state import Step
+
+MARKS = {"waiting": ("·", "dim"), "done": ("✓", "green"), "failed": ("✗", "red"), "blocked": ("-", "yellow")}
+CHECK_STYLES = {"passed": "green", "failed": "red", "skipped": "dim"}
+PREVIEW_LINES = 3
+
+
+@dataclass
+class _Activity:
+    started: float = field(default_factory=time.monotonic)
+    seconds: float | None = None
+    reply: str = ""
+    text: str = ""
+
+
+class Progress:
+    """Appears at the first event, so that the download bars before it have the terminal to themselves."""
+
+    def __init__(self) -> None:
+        self.steps: dict[str, Step] = {}
+        self.activity: dict[str, _Activity] = {}
+        self.planning = self.over = False
+        self.spinner = Spinner("dots")
+        self.console = Console(stderr=True)
+        self.closing = threading.Lock()
+        self.live = Live(console=self.console, get_renderable=self.render, refresh_per_second=8, redirect_stdout=False)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self.closing:
+            self.over = True
+            self.live.stop()
+
+    def listen(self, event: Event) -> None:
+        self.planning = event["type"] == "planning"
+        match event:
+            case {"type": "plan", "steps": steps}:
+                self.steps = {step["id"]: step for step in steps}
+                self.activity = {
+                    s["id"]: self.activity[s["id"]] for s in steps if s["output"] and s["id"] in self.activity
+                }
+            case {"type": "started", "id": name}:
+                self.activity[name] = _Activity()
+            case {"type": "text", "id": name, "reply": reply, "text": text} if name in self.activity:
+                activity = self.activity[name]
+                activity.text, activity.reply = (activity.text if reply == activity.reply else "") + text, reply
+            case {"type": "tool", "id": name, "name": tool} if name in self.activity:
+                self.activity[name].text = f"using {tool}"
+            case {"type": "ended", "step": step}:
+                self.steps[step["id"]] = step
+                if step["id"] in self.activity:
+                    self.activity[step["id"]].seconds = time.monotonic() - self.activity[step["id"]].started
+        with self.closing:
+            if not self.over:
+                self.live.start()
+
+    def render(self) -> RenderableType:
+        table = Table.grid(
+            Column(width=1), Column(no_wrap=True), Column(ratio=1), Column(), padding=(0, 1), expand=True
+        )
+        for step in list(self.steps.values()):
+            self._add_step(table, step)
+        if self.planning and not self.over:
+            table.add_row(self.spinner, Text("supervisor", "bold"), "planning")
+        return table
+
+    def _add_step(self, table: Table, step: "Step") -> None:
+        activity = self.activity.get(step["id"])
+        running = activity is not None and activity.seconds is None and not self.over
+        named = step["id"] != step["agent"]
+        name = Text.assemble((printable(step["id"]) + " " if named else "", "dim"), (step["agent"], "bold"))
+        task = Text(printable(" ".join(step["task"].split())))
+        task.truncate(200, overflow="ellipsis")
+        if named and step["needs"]:
+            task.append(printable(f" (after {', '.join(step['needs'])})"), "dim")
+        seconds = "" if activity is None else f"{activity.seconds or time.monotonic() - activity.started:.1f} s"
+        table.add_row(self.spinner if running else Text(*MARKS[step["status"]]), name, task, Text(seconds, "dim"))
+        if activity and running and activity.text:
+            table.add_row("", "", self._preview(activity.text))
+        for check in step["checks"]:
+            verdict = f"{check['name']} {check['outcome']}: {check['detail']}"
+            table.add_row("", "", Text(printable(verdict), CHECK_STYLES[check["outcome"]]))
+
+    def _preview(self, text: str) -> Text:
+        from agents.models.replies import text_so_far
+
+        lines = Text(printable(text_so_far(text)[-1000:]), "dim").wrap(self.console, max(20, self.console.width - 28))
+        return Text("\n").join([line for line in lines if line.plain.strip()][-PREVIEW_LINES:])

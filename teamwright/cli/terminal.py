@@ -1,0 +1,43 @@
+"""A finished run, as a terminal shows it."""
+
+from markdown_it import MarkdownIt
+from rich.console import Console
+from rich.markdown import Markdown
+from rich.text import Text
+
+from graphs.plain import printable
+from graphs.report import Report
+
+
+def markdown(text: str) -> Markdown:
+    """Links show their address, and what looks like HTML stays as it was written instead of vanishing."""
+    rendered = Markdown("", hyperlinks=False)
+    parser = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"]).disable("reference")
+    rendered.parsed = parser.parse(printable(text))
+    for token in rendered.parsed:
+        for child in token.children or []:
+            if child.type == "softbreak":  # a poem or an address must keep its lines
+                child.type = "hardbreak"
+    return rendered
+
+
+def print_report(report: Report) -> None:
+    if report.result:
+        console = Console()
+        console.print("", markdown(report.body), sep="")
+        if sources := report.result.removeprefix(report.body).removeprefix("\n"):
+            console.print(Text(printable(sources), "dim"), soft_wrap=True)
+    colour = "red" if report.status == "failed" else "yellow"
+    for line in report.complaints():
+        Console(stderr=True).print(Text(printable(line), colour), soft_wrap=True)
+
+
+def print_summary(report: Report) -> None:
+    usage = report.usage
+    parts = [
+        f"{usage.model_calls} model call{'s' * (usage.model_calls != 1)}",
+        f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out",
+        f"{report.seconds:.1f} s",
+        *([f"thread {report.thread}"] if report.thread else []),
+    ]
+    Console(stderr=True).print(Text("\n" + printable(" · ".join(parts)), "dim"), soft_wrap=True)

@@ -1,0 +1,104 @@
+"""`threads`: the conversations of a project."""
+
+import json
+import sys
+from contextlib import closing
+from datetime import datetime
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from agents.errors import UsageError
+from graphs.plain import complain, emit
+from teamwright.cli.options import Json, Project, User
+
+if TYPE_CHECKING:
+    from graphs.settings import Settings
+    from graphs.threads import Thread
+
+app = typer.Typer(help="List, show, export or delete conversations.", no_args_is_help=True)
+
+Name = Annotated[str, typer.Argument(metavar="THREAD", help="Its name or id.")]
+
+
+@app.command("list")
+def list_threads(project: Project = "default", user: User = "default", as_json: Json = False) -> None:
+    """List the threads, latest first."""
+    from graphs.settings import load_settings
+    from graphs.threads import Scope, Threads
+
+    threads = Threads(load_settings().home).latest_first(Scope(user, project))
+    if as_json:
+        emit(json.dumps([_record(thread) for thread in threads], ensure_ascii=False))
+        return
+    for thread in threads:
+        emit(f"{datetime.fromisoformat(thread.updated).astimezone():%Y-%m-%d %H:%M}  {thread.name}  {thread.title}")
+    if not threads:
+        complain(f"Project {project!r} has no threads yet.")
+
+
+@app.command()
+def show(name: Name, project: Project = "default", user: User = "default", as_json: Json = False) -> None:
+    """Show a thread's conversation."""
+    if as_json or not sys.stdout.isatty():
+        export(name, project, user, as_json)
+        return
+    from rich.console import Console
+
+    from teamwright.cli.terminal import markdown
+
+    for message in _transcript(*_find(name, project, user)):
+        Console().rule(message["role"].title(), align="left")
+        Console().print(markdown(message["content"]), "")
+
+
+@app.command()
+def export(name: Name, project: Project = "default", user: User = "default", as_json: Json = False) -> None:
+    """Print a thread's conversation as Markdown, or as JSON."""
+    settings, thread = _find(name, project, user)
+    messages = _transcript(settings, thread)
+    if as_json:
+        emit(json.dumps(_record(thread) | {"messages": messages}, ensure_ascii=False))
+    else:
+        emit("\n\n".join(f"## {message['role'].title()}\n\n{message['content']}" for message in messages))
+
+
+@app.command()
+def delete(name: Name, project: Project = "default", user: User = "default") -> None:
+    """Delete a thread, with what was attached to it. Your own files stay."""
+    from graphs.persistence import Saver
+
+    settings, thread = _find(name, project, user)
+    with closing(Saver(settings)) as saver:
+        saver.delete_thread(thread.id)
+    complain(f"Deleted thread {thread.name}.")
+
+
+def _find(name: str, project: str, user: str) -> tuple["Settings", "Thread"]:
+    from graphs.settings import load_settings
+    from graphs.threads import Scope, Threads
+
+    settings = load_settings()
+    thread = Threads(settings.home).find(Scope(user, project), name)
+    if thread is None:
+        raise UsageError(f"Project {project!r} has no thread {name!r}. See `teamwright threads list`.")
+    return settings, thread
+
+
+def _record(thread: "Thread") -> dict[str, Any]:
+    fields = {name: value for name, value in vars(thread).items() if name != "scope"}
+    return fields | vars(thread.scope)
+
+
+def _transcript(settings: "Settings", thread: "Thread") -> list[dict[str, Any]]:
+    from graphs.persistence import Saver
+
+    with closing(Saver(settings)) as saver:
+        return [
+            {
+                "role": {"human": "user", "ai": "assistant"}.get(message.type, message.type),
+                "content": str(message.text),
+                "citations": message.response_metadata.get("citations", []),
+            }
+            for message in saver.messages(thread.id)
+        ]

@@ -1,0 +1,37 @@
+"""Keeps web pages away from a server that has no token.
+
+CORS only hides replies: a plain POST from any page would still start a run, and a page whose name is pointed at
+127.0.0.1 counts as the same origin. So such requests are refused outright.
+"""
+
+import re
+
+from starlette.applications import Starlette
+from starlette.datastructures import Headers
+from starlette.middleware import Middleware
+from starlette.responses import PlainTextResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+LOOPBACK = re.compile(r"(localhost|127\.0\.0\.1|\[::1\])(:\d+)?", re.IGNORECASE)
+STUDIO_ORIGINS = ("https://smith.langchain.com", "https://eu.smith.langchain.com")
+
+
+def refusal(headers: Headers) -> str | None:
+    host, origin = headers.get("host", ""), headers.get("origin")
+    if not LOOPBACK.fullmatch(host):
+        return "This server answers only as localhost or 127.0.0.1."
+    if origin not in (None, f"http://{host}", *STUDIO_ORIGINS):
+        return "This server takes no requests from other web sites."
+    return None
+
+
+class LocalOnly:
+    def __init__(self, app: ASGIApp) -> None:
+        self.app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        reason = None if scope["type"] == "lifespan" else refusal(Headers(scope=scope))
+        await (PlainTextResponse(reason, 403) if reason else self.app)(scope, receive, send)
+
+
+app = Starlette(middleware=[Middleware(LocalOnly)])

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol, TypedDict
+from typing import Protocol
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.tools import BaseTool
+from typing_extensions import TypedDict
 
 from agents.checks import Check
 from agents.labels import Citation, Ledger, without_labels
@@ -14,6 +15,7 @@ from agents.models.client import profile_of
 from agents.prompt import as_data, clip, tokens_in
 from knowledge.retriever import Retriever
 
+USER, TEAM = "User", "Team"
 CONVERSATION_TOKENS = 16_000
 IN_CHINESE = "除非用户要求使用其他语言，请用中文回答。"
 

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypedDict
+
+from typing_extensions import TypedDict
 
 from knowledge.passages import Passage
 

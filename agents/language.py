@@ -4,7 +4,8 @@ import re
 
 HAN = re.compile(r"[\u3400-\u9fff]")
 KANA_OR_HANGUL = re.compile(r"[\u3040-\u30ff\uac00-\ud7af]")
-LATIN_WORD = re.compile(r"[A-Za-z]\S*?(?=[\s\u3000-\u9fff\uff00-\uffef]|$)")
+# Not those with a capital, most of which are names.
+LATIN_WORD = re.compile(r"(?<![!-~])[a-z]|\A\s*[A-Z][a-z]+\b")
 CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
 
 

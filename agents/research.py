@@ -1,7 +1,6 @@
 """The researcher: answers from the user's documents, and cites them."""
 
 import asyncio
-from dataclasses import replace
 from pathlib import PurePath
 
 from langchain_core.language_models import BaseChatModel
@@ -9,10 +8,10 @@ from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolCal
 from langchain_core.tools import BaseTool, tool
 
 from agents.brief import Bench, Brief, Work, describe
-from agents.labels import Ledger, labels_in
+from agents.citing import SEARCH, consult_citing
+from agents.labels import Ledger
 from agents.models.client import profile_of
 from agents.prompt import as_data
-from agents.specialist import consult
 from knowledge.passages import Passage
 from knowledge.retriever import Retriever
 
@@ -28,10 +27,8 @@ async def work(brief: Brief, bench: Bench) -> Work:
         count = PASSAGES_FOR_A_SMALL_MODEL if small else PASSAGES
         material = _show(await asyncio.to_thread(_first_passages, retriever, brief, count), ledger)
         tools = [*tools, _search_tool(retriever, ledger, count)]
-    message = describe(brief, model, ledger, material)
     examples = _examples(model, has_documents=bool(material)) if small else []
-    done = await consult("research", model, message, tools=tools, examples=examples)
-    return replace(done, citations=ledger.citations(labels_in(done.text)))
+    return await consult_citing("research", model, brief, ledger, material, tools=tools, examples=examples)
 
 
 def _first_passages(retriever: Retriever, brief: Brief, count: int) -> list[Passage]:
@@ -41,7 +38,7 @@ def _first_passages(retriever: Retriever, brief: Brief, count: int) -> list[Pass
 
 
 def _search_tool(retriever: Retriever, ledger: Ledger, count: int) -> BaseTool:
-    @tool
+    @tool(SEARCH)
     async def search_knowledge(query: str) -> str:
         """Searches the user's documents for further passages."""
         hits = await asyncio.to_thread(retriever.search, query, count)
@@ -61,24 +58,28 @@ def _show(passages: list[Passage], ledger: Ledger) -> str:
 def _examples(model: BaseChatModel, *, has_documents: bool) -> list[AnyMessage]:
     """A small model follows examples where it ignores instructions."""
 
-    def asked(request: str, material: str = "") -> HumanMessage:
-        return HumanMessage(describe(Brief(request), model, material=material))
+    def asked(request: str, step: str, material: str = "") -> HumanMessage:
+        return HumanMessage(describe(Brief(request, step=step), model, material=material))
 
     call = ToolCall(name="get_current_time", args={"timezone": "Europe/Oslo"}, id="example")
     using_a_tool: list[AnyMessage] = [
-        asked("What time is it in Oslo?"),
+        asked("What time is it in Oslo?", "Find the time in Oslo."),
         AIMessage("", tool_calls=[call]),
         ToolMessage("2020-03-02 09:15:00, Monday in Europe/Oslo (UTC+01:00)", tool_call_id="example"),
         AIMessage("It is 09:15 on Monday in Oslo."),
     ]
     if not has_documents:
-        return [*using_a_tool, asked("What is the capital of Norway?"), AIMessage("The capital of Norway is Oslo.")]
+        return [
+            *using_a_tool,
+            asked("Name Norway's capital.", "Find the capital."),
+            AIMessage("The capital of Norway is Oslo."),
+        ]
     passages = [
         Passage("shop.md", None, "The shop is closed on Sundays."),
         Passage("prices.md", None, "Delivery costs 5 dollars."),
     ]
     return [
         *using_a_tool,
-        asked("Find the delivery price and the closing day.", _show(passages, Ledger())),
-        AIMessage("Delivery costs 5 dollars [2]. The shop is closed on Sundays [1]."),
+        asked("Find the delivery price and the closing day.", "Find the delivery price.", _show(passages, Ledger())),
+        AIMessage("Delivery costs 5 dollars [2]."),
     ]

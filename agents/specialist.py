@@ -19,7 +19,7 @@ MAX_MODEL_CALLS = 30
 MAX_CORRECTIONS = 2
 
 # From a reply, and what the tools returned on the way to it.
-Judge = Callable[[str, list[str]], list[Check]]
+Judge = Callable[[str, list[ToolMessage]], list[Check]]
 
 
 async def consult(
@@ -39,7 +39,7 @@ async def consult(
         previous, text = text, without_thinking(history[-1].text)
         if not text:
             raise AgentError(f"The {role} model sent an empty reply. Try again, or choose another model.")
-        checks = judge(text, [str(m.text) for m in history[len(examples) :] if isinstance(m, ToolMessage)])
+        checks = judge(text, [m for m in history[len(examples) :] if isinstance(m, ToolMessage)])
         if is_cut_off(history[-1]):
             return Work(text, [*checks, failed("complete", "The model stopped before the end of its reply.")])
         if not failures(checks) or corrections == MAX_CORRECTIONS or text == previous:
@@ -59,13 +59,15 @@ async def _respond(
     from langchain.agents.middleware.model_call_limit import ModelCallLimitExceededError, ModelCallLimitMiddleware
 
     from agents.models.json_tools import JsonTools
+    from agents.models.whole_calls import WholeCalls
 
-    middleware: list[Any] = [ModelCallLimitMiddleware(run_limit=MAX_MODEL_CALLS, exit_behavior="error")]
+    middleware: list[Any] = [ModelCallLimitMiddleware(run_limit=MAX_MODEL_CALLS, exit_behavior="error"), WholeCalls()]
     if not profile_of(model).native_tools:
         middleware.append(JsonTools(examples))
     agent = create_agent(model, tools, system_prompt=render(role), middleware=middleware, checkpointer=False)
     # A graph with no checkpointer fails on the "sync" durability that it inherits, and warns of any that is passed.
-    config = patch_config(ensure_config(), configurable={"__pregel_durability": "exit"})
+    nested = {"__pregel_durability": "exit"}
+    config = patch_config(ensure_config(), configurable=nested, recursion_limit=10 * MAX_MODEL_CALLS)
     try:
         state = await agent.ainvoke({"messages": list(history)}, config)
     except ModelCallLimitExceededError:

@@ -57,7 +57,7 @@ async def make_plan(
 def _documents(sources: list[str]) -> str:
     names = ", ".join(PurePath(source).name for source in sources[:FILES_NAMED])
     more = f" and {len(sources) - FILES_NAMED} more" if len(sources) > FILES_NAMED else ""
-    return names and f"Documents that research can read:\n{as_data(names + more)}"
+    return names and f"The user's documents:\n{as_data(names + more)}"
 
 
 def _setback(finished: Sequence[PlannedStep], unfinished: Sequence[tuple[PlannedStep, str]]) -> str:

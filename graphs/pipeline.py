@@ -1,12 +1,13 @@
 """The pipeline: begin → writer → corrector → polisher → finish. Given a `draft`, it starts at the corrector."""
 
 from functools import cache, partial
-from typing import Annotated, Any, TypedDict
+from typing import Annotated, Any
 
 from langgraph.channels import EphemeralValue
 from langgraph.graph import END, START, StateGraph
 from langgraph.store.base import BaseStore
 from langgraph.types import Checkpointer, Overwrite
+from typing_extensions import TypedDict
 
 from agents import editors, writer
 from agents.brief import Brief

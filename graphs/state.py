@@ -1,14 +1,15 @@
 """What the graphs keep for a thread. Plain values only, so that stored threads do not depend on our classes."""
 
-from typing import Annotated, Any, Literal, TypedDict
+from typing import Annotated, Any, Literal
 from uuid import uuid4
 
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage
 from langgraph.channels import EphemeralValue
 from langgraph.graph import add_messages
 from langgraph.types import Overwrite
+from typing_extensions import TypedDict
 
-from agents.brief import Said
+from agents.brief import TEAM, USER, Said
 from agents.checks import Check
 from agents.labels import Citation
 from graphs.task import checked_task
@@ -86,7 +87,7 @@ def conversation(state: State) -> list[Said]:
     """The recent messages before this turn's request, without what code added under each result."""
     return [
         Said(
-            by="Team" if isinstance(message, AIMessage) else "User",
+            by=TEAM if isinstance(message, AIMessage) else USER,
             text=message.text[: message.response_metadata.get("body_length")],
             citations=message.response_metadata.get("citations", []),
         )

@@ -4,12 +4,13 @@ begin → supervisor → research_agent, writer_agent, code_agent, math_agent (s
 """
 
 from functools import cache
-from typing import Any, TypedDict
+from typing import Any
 from uuid import uuid4
 
 from langgraph.graph import END, START, StateGraph
 from langgraph.store.base import BaseStore
 from langgraph.types import Checkpointer, Overwrite, Send
+from typing_extensions import TypedDict
 
 from agents import code, math, research, supervisor, writer
 from agents.brief import Brief, Said

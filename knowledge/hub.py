@@ -30,7 +30,7 @@ class Hub:
     def list_files(self, repository: str) -> list[str]:
         from huggingface_hub import HfApi
 
-        with self._explained(repository):
+        with self._asking(repository):
             info = HfApi(self.endpoint, token=self._token).model_info(repository, timeout=30)
         return [file.rfilename for file in info.siblings or []]
 
@@ -53,7 +53,7 @@ class Hub:
                 return ready
             log.warning("Downloading %s, once, to %s", repository, ready.parent)
             for file in files:
-                with self._explained(repository):
+                with self._asking(repository):
                     hf_hub_download(
                         repository,
                         file,
@@ -74,7 +74,10 @@ class Hub:
         return None if self.may_send_token else False
 
     @contextmanager
-    def _explained(self, repository: str) -> Iterator[None]:
+    def _asking(self, repository: str) -> Iterator[None]:
+        from huggingface_hub import constants
+
+        constants.HF_HUB_DISABLE_TELEMETRY = True
         try:
             yield
         except Exception as error:

@@ -1,6 +1,8 @@
 """Checks on an agent's work. Each is a pure function from evidence to an outcome."""
 
-from typing import Literal, TypedDict
+from typing import Literal
+
+from typing_extensions import TypedDict
 
 
 class Check(TypedDict):

@@ -1,7 +1,6 @@
 """The one chat client, for every provider."""
 
 import asyncio
-import json
 from collections.abc import AsyncIterator
 from functools import cache
 from typing import Any
@@ -35,8 +34,10 @@ class ChatModel(BaseChatOpenAI):
         for message, sent in zip(self._convert_input(input_).to_messages(), payload["messages"], strict=True):
             sent["content"] = str(message.text)
             sent.pop("name", None)
-            if isinstance(message, AIMessage):
-                _complete_assistant_message(sent, message, profile)
+            # Thinking models refuse a history without their reasoning.
+            reasoning = message.additional_kwargs.get("reasoning_content") or profile.blank_reasoning
+            if isinstance(message, AIMessage) and reasoning is not None:
+                sent["reasoning_content"] = reasoning
         body = {**profile.body, **(profile.body_with_tools if payload.get("tools") else {})}
         if schema:
             # As a plain field, since `response_format` would switch the library to its own parsing.
@@ -65,15 +66,6 @@ class ChatModel(BaseChatOpenAI):
         except Exception as error:
             # Without the cause, which may quote the key.
             raise explain(error, self.endpoint) from None
-
-
-def _complete_assistant_message(sent: dict[str, Any], message: AIMessage, profile: Profile) -> None:
-    """Thinking models refuse a history without their reasoning, and all refuse arguments that are not JSON."""
-    reasoning = message.additional_kwargs.get("reasoning_content") or profile.blank_reasoning
-    if reasoning is not None:
-        sent["reasoning_content"] = reasoning
-    for call in sent.get("tool_calls", [])[len(message.tool_calls) :]:
-        call["function"]["arguments"] = json.dumps({"unreadable": call["function"]["arguments"]})
 
 
 async def connect(endpoint: Endpoint) -> ChatModel:

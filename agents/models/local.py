@@ -52,7 +52,9 @@ def serve(endpoint: Endpoint, hub: Hub) -> Endpoint:
         if path not in _servers or _servers[path].process.poll() is not None:
             _servers[path] = _start(path, endpoint.profile.context_tokens)
         server = _servers[path]
-    profile = replace(endpoint.profile, native_tools=server.native_tools)
+    # A small model can repeat itself until it is stopped.
+    body = {**endpoint.profile.body, "max_tokens": endpoint.profile.context_tokens // 4}
+    profile = replace(endpoint.profile, native_tools=server.native_tools, body=body)
     return replace(endpoint, profile=profile, model=model, base_url=f"{server.url}/v1", key=server.key)
 
 

@@ -107,7 +107,7 @@ PROFILES = {
             "local",
             context_tokens=8192,
             timeout=1800,  # requests queue for its one slot
-            body={"temperature": 0, "max_tokens": 2048},
+            body={"temperature": 0},
             enforces_schema=True,
             small=True,
         ),

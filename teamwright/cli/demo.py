@@ -1,6 +1,7 @@
 """`demo`: a real job on a few documents that ship with the package."""
 
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -29,7 +30,8 @@ def demo(as_json: Json = False) -> None:
 
 def _with_every_step(report: Report) -> Report:
     """A result leaves out the research that a writer used, and here that is half of what there is to see."""
-    body = "\n\n".join(f"## {step['agent'].title()}\n\n{step['output']}" for step in report.steps if step["output"])
+    by_agent = groupby((step for step in report.steps if step["output"]), key=lambda step: step["agent"].title())
+    body = "\n\n".join(part for agent, steps in by_agent for part in (f"## {agent}", *(s["output"] for s in steps)))
     if not body or not report.result:
         return report
     return replace(report, body=body, result=body + report.result.removeprefix(report.body))

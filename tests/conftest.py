@@ -1,0 +1,91 @@
+import json
+import logging
+import os
+import sys
+import zlib
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+
+from knowledge.embeddings import LocalEmbedder, unit
+from knowledge.keywords import terms
+from teamwright.cli import main
+
+from scripted import Endpoint
+
+
+@pytest.fixture(autouse=True)
+def fresh_user(tmp_path, monkeypatch):
+    """No keys, no settings and an empty home. Only downloaded models are shared between tests."""
+    for name in list(os.environ):
+        ours = name.startswith(("TEAMWRIGHT_", "CHROMA_", "LANGSMITH_", "LANGCHAIN_", "SEARXNG_"))
+        if ours or name.endswith(("API_KEY", "_BASE_URL", "MODEL_NAME")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("TEAMWRIGHT_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    # A test that forgets its model fails, and does not download one.
+    monkeypatch.setenv("TEAMWRIGHT_MODEL", "none-in-this-test")
+    (tmp_path / "工作 folder").mkdir()
+    monkeypatch.chdir(tmp_path / "工作 folder")
+    monkeypatch.setattr(logging.getLogger("teamwright"), "handlers", [])
+    monkeypatch.setattr(logging.getLogger("teamwright"), "propagate", True)
+
+
+@pytest.fixture
+def set_variables(monkeypatch):
+    def set_all(**variables):
+        for name, value in variables.items():
+            monkeypatch.setenv(name, str(value))
+
+    return set_all
+
+
+@pytest.fixture
+def endpoint(set_variables):
+    with Endpoint() as server:
+        set_variables(**server.variables())
+        yield server
+
+
+@pytest.fixture
+def embedded(monkeypatch):
+    """Swaps the embedding model for a bag of words, and lists the texts that it was given."""
+    texts = []
+
+    def embed(self, batch):
+        texts.extend(batch)
+        vectors = [np.full((1, 256), 0.01, np.float32) for _ in batch]
+        for text, vector in zip(batch, vectors, strict=True):
+            for term in terms(text):
+                vector[0, zlib.crc32(term.encode()) % 256] += 1
+        return [unit(vector) for vector in vectors]
+
+    monkeypatch.setattr(LocalEmbedder, "embed", embed)
+    return texts
+
+
+@dataclass
+class Outcome:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys, tmp_path):
+    """Runs the command in this process."""
+
+    def run(*arguments, stdin=b""):
+        (tmp_path / "stdin").write_bytes(stdin)
+        with (tmp_path / "stdin").open(encoding="utf-8") as given, pytest.raises(SystemExit) as leaving:
+            monkeypatch.setattr(sys, "stdin", given)
+            monkeypatch.setattr(sys, "argv", ["teamwright", *map(str, arguments)])
+            main()
+        return Outcome(leaving.value.code, *capsys.readouterr())
+
+    return run

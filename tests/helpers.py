@@ -1,0 +1,51 @@
+import socket
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+from subprocess import Popen
+
+import psutil
+
+ROOT = Path(__file__).parent.parent
+TEAMWRIGHT = [sys.executable, "-P", "-m", "teamwright"]
+
+
+def write(name, content):
+    path = Path(name)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return path.resolve()
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def eventually(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return value
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+@contextmanager
+def started(command, **options):
+    """A process that ends with the block, and so do its children."""
+    with Popen(list(map(str, command)), **options) as process:
+        try:
+            yield process
+        finally:
+            if process.poll() is None:
+                for child in psutil.Process(process.pid).children(recursive=True):
+                    child.kill()
+                process.kill()

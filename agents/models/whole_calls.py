@@ -5,7 +5,8 @@ from typing import Any
 from uuid import uuid4
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse, ToolCallRequest
-from langchain_core.messages import AIMessage, ToolCall, ToolMessage
+from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.messages.tool import tool_call
 
 from agents.models.replies import is_cut_off
 
@@ -32,5 +33,5 @@ def _marked(reply: AIMessage) -> AIMessage:
     # The library completes cut-off arguments into a call that looks valid.
     whole, doubtful = ([], reply.tool_calls) if is_cut_off(reply) else (reply.tool_calls, [])
     named = [(call["name"], call["id"]) for call in doubtful] + [(c["name"], c["id"]) for c in reply.invalid_tool_calls]
-    broken = [ToolCall(name=name or "unnamed", args={**BROKEN}, id=call_id or uuid4().hex) for name, call_id in named]
+    broken = [tool_call(name=name or "unnamed", args={**BROKEN}, id=call_id or uuid4().hex) for name, call_id in named]
     return reply.model_copy(update={"tool_calls": [*whole, *broken], "invalid_tool_calls": []})

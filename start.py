@@ -49,7 +49,13 @@ def set_up(*, for_tests: bool) -> None:
     uv = find_uv()
     print(f"Installing Teamwright into {ENVIRONMENT}", file=sys.stderr)
     install = [uv, "pip", "install", "--quiet", "--compile-bytecode", "--python", str(ENVIRONMENT)]
-    install += ["--constraints", "constraints.txt", "--editable", ".", *(["--group", "dev"] if for_tests else [])]
+    install += [
+        "--constraints",
+        "constraints.txt",
+        "--editable",
+        ".",
+        *(["--group", "dev", "--editable", ".[ocr]"] if for_tests else []),
+    ]
     python = sys.executable if sys.version_info >= (3, 11) else "3.12"  # uv fetches one
     if not (
         (ENVIRONMENT.exists() or succeeds(uv, "venv", "--quiet", "--python", python, ENVIRONMENT))

@@ -35,6 +35,10 @@ class Brief:
     step: str = ""
     inputs: Sequence[Said] = ()
 
+    @property
+    def users_words(self) -> list[str]:
+        return [self.request, *(said["text"] for said in self.conversation if said["by"] == USER)]
+
 
 @dataclass(frozen=True)
 class Work:
@@ -51,6 +55,9 @@ class Bench(Protocol):
     async def reading_tools(self) -> list[BaseTool]: ...
 
     async def retriever(self) -> Retriever: ...
+
+    async def reach(self) -> list[str]:
+        """A line for each thing beyond the documents that the specialists can use."""
 
 
 def describe(brief: Brief, model: BaseChatModel, ledger: Ledger | None = None, material: str = "") -> str:

@@ -28,6 +28,7 @@ async def consult(
     message: str,
     *,
     tools: Sequence[BaseTool] = (),
+    middleware: Sequence[Any] = (),
     examples: Sequence[AnyMessage] = (),
     judge: Judge = lambda reply, tool_results: [],
 ) -> Work:
@@ -35,7 +36,7 @@ async def consult(
     history: list[AnyMessage] = [*examples, HumanMessage(message)]
     text, corrections = "", 0
     while True:
-        history = await _respond(role, model, history, tools, len(examples))
+        history = await _respond(role, model, history, tools, middleware, len(examples))
         previous, text = text, without_thinking(history[-1].text)
         if not text:
             raise AgentError(f"The {role} model sent an empty reply. Try again, or choose another model.")
@@ -50,7 +51,12 @@ async def consult(
 
 
 async def _respond(
-    role: str, model: BaseChatModel, history: list[AnyMessage], tools: Sequence[BaseTool], examples: int
+    role: str,
+    model: BaseChatModel,
+    history: list[AnyMessage],
+    tools: Sequence[BaseTool],
+    own: Sequence[Any],
+    examples: int,
 ) -> list[AnyMessage]:
     if not tools:
         return [*history, await model.ainvoke([SystemMessage(render(role)), *history])]
@@ -61,7 +67,11 @@ async def _respond(
     from agents.models.json_tools import JsonTools
     from agents.models.whole_calls import WholeCalls
 
-    middleware: list[Any] = [ModelCallLimitMiddleware(run_limit=MAX_MODEL_CALLS, exit_behavior="error"), WholeCalls()]
+    middleware: list[Any] = [
+        ModelCallLimitMiddleware(run_limit=MAX_MODEL_CALLS, exit_behavior="error"),
+        WholeCalls(),
+        *own,
+    ]
     if not profile_of(model).native_tools:
         middleware.append(JsonTools(examples))
     agent = create_agent(model, tools, system_prompt=render(role), middleware=middleware, checkpointer=False)

@@ -30,6 +30,7 @@ async def make_plan(
     profile = profile_of(model)
     parts = [
         _documents(await asyncio.to_thread(retriever.sources)),
+        "\n".join(await bench.reach()),
         describe_conversation(brief.conversation, model, lambda said: without_labels(said["text"], said["citations"])),
         f"Request: {brief.request}",
         _setback(finished, unfinished) if unfinished else "",

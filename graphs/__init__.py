@@ -25,7 +25,7 @@ def open_graph(name: str) -> Iterator["Graph"]:
 
 
 def thread_config(
-    name: str, *, project: str = "default", user: str = "default", docs: Sequence[str | Path] = ()
+    name: str, *, project: str = "default", user: str = "default", docs: Sequence[str | Path] = (), web: bool = False
 ) -> "RunnableConfig":
     """The config that runs a graph on the thread that `--thread NAME` means. `docs` are attached to it."""
     from graphs.libraries import attach
@@ -33,7 +33,8 @@ def thread_config(
     from graphs.threads import Scope, Threads
 
     settings = load_settings()
-    thread = Threads(settings.home).open(Scope(user, project), name)
+    threads = Threads(settings.home)
+    thread = threads.set_options(threads.open(Scope(user, project), name), web=web)
     attach(settings, thread, [Path(path) for path in docs])
     return {"configurable": {"thread_id": thread.id}}
 

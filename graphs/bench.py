@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.tools import BaseTool
@@ -14,7 +15,8 @@ from agents.models.profiles import Endpoint
 from graphs.endpoints import endpoint_for
 from graphs.libraries import libraries_of
 from graphs.settings import Settings, load_settings
-from graphs.threads import Threads
+from graphs.threads import Thread, Threads
+from knowledge.readers.web import read_page
 from knowledge.retriever import Retriever
 from tools.builtin import builtin_tools
 
@@ -42,10 +44,25 @@ class ThreadBench:
         return await connect(endpoint)
 
     async def reading_tools(self) -> list[BaseTool]:
-        return await builtin_tools()
+        tools = [*await builtin_tools("clock"), *await builtin_tools("calculator")]
+        if await self._option("web"):
+            private_hosts = frozenset(self._settings.private_hosts.lower().replace(",", " ").split())
+            tools += await builtin_tools("web", read_page, self._settings.searxng_url, private_hosts)
+        return tools
 
     async def retriever(self) -> Retriever:
-        return await asyncio.to_thread(self._retriever)
+        return Retriever(libraries=await asyncio.to_thread(lambda: libraries_of(self._settings, self._thread)))
+
+    async def reach(self) -> list[str]:
+        return ["Research can search the web and read pages."] if await self._option("web") else []
+
+    async def _option(self, name: str) -> Any:
+        return await asyncio.to_thread(lambda: self._thread and self._thread.options.get(name))
+
+    @cached_property
+    def _thread(self) -> Thread | None:
+        home = self._settings.home
+        return Threads(home).by_id(self.thread_id) if self.thread_id else None
 
     @cached_property
     def _settings(self) -> Settings:
@@ -54,7 +71,3 @@ class ThreadBench:
     def _endpoints(self, roles: Iterable[str]) -> list[Endpoint]:
         named = [endpoint_for(role, self._settings) for role in roles]
         return [endpoint if endpoint.base_url else serve(endpoint, self._settings.hub) for endpoint in named]
-
-    def _retriever(self) -> Retriever:
-        thread = Threads(self._settings.home).by_id(self.thread_id) if self.thread_id else None
-        return Retriever(libraries=libraries_of(self._settings, thread))

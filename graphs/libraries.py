@@ -1,49 +1,57 @@
-"""Which library belongs to a project, and which to a thread."""
+"""Which library belongs to a project, which to a thread, and what embeds them."""
 
+import codecs
 import logging
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from agents.errors import UsageError
+from agents.errors import RunError, UsageError
+from graphs.endpoints import named_endpoint
 from graphs.settings import Settings
 from graphs.threads import Scope, Thread, Threads
-from knowledge.embeddings import LocalEmbedder
+from knowledge.embeddings import Embedder, LocalEmbedder
 from knowledge.library import Library
 from knowledge.passages import fingerprint
 
 log = logging.getLogger("teamwright")
 
+NOTICES_SHOWN = 10
+
 
 def project_library(settings: Settings, scope: Scope) -> Library:
-    return _library(settings, f"project-{fingerprint(scope.user, scope.project)}")
+    return _library(settings, scope, f"project-{fingerprint(scope.user, scope.project)}")
 
 
-def thread_library(settings: Settings, thread: Thread) -> Library:
+def thread_libraries(settings: Settings, thread: Thread | None) -> list[Library]:
+    """The library of a thread's attachments, if it has any."""
+    if not thread or not thread.options.get("docs"):
+        return []
     # With the time, since homes that share a Chroma server may have threads of the same name.
-    return _library(settings, f"thread-{fingerprint(thread.id, thread.created)}")
+    return [_library(settings, thread.scope, f"thread-{fingerprint(thread.id, thread.created)}")]
 
 
 def libraries_of(settings: Settings, thread: Thread | None) -> list[Library]:
-    attached = [thread_library(settings, thread)] if thread and thread.options.get("docs") else []
-    return [*attached, project_library(settings, thread.scope if thread else Scope())]
+    return [*thread_libraries(settings, thread), project_library(settings, thread.scope if thread else Scope())]
 
 
-def attach(settings: Settings, thread: Thread, paths: Sequence[Path]) -> None:
+def attach(settings: Settings, thread: Thread, paths: Sequence[Path], encoding: str = "") -> None:
     if not paths:
         return
     from knowledge.ingest import add
 
     roots = existing(paths)
-    known = thread.options.get("docs", [])
-    Threads(settings.home).set_options(thread, docs=list(dict.fromkeys([*known, *map(str, roots)])))
-    changes = add(thread_library(settings, thread), roots)
-    if not changes.added and not changes.unchanged:
-        causes = [f"{path}: {cause}" for path, cause in (changes.left_out or changes.skipped).items()] or ["no files"]
-        raise UsageError(f"Nothing in --docs can be read ({causes[0]}). Give files that hold text.")
-    for path, cause in changes.left_out.items():
-        log.warning("Left out %s: %s.", path, cause)
-    if changes.skipped:
-        log.warning("Skipped %d files that are not documents, such as %s.", len(changes.skipped), min(changes.skipped))
+    docs = list(dict.fromkeys([*thread.options.get("docs", []), *map(str, roots)]))
+    (library,) = thread_libraries(settings, Threads(settings.home).set_options(thread, docs=docs))
+    changes = add(library, roots, known_encoding(encoding))
+    if not (changes.added or changes.updated or changes.unchanged):
+        causes = [f"{path}: {cause}" for path, cause in changes.left_out.items()] or ["it has no files"]
+        raise UsageError(f"Nothing in --docs can be read ({causes[0]}). Give documents that hold text.")
+    notices = changes.notices()
+    for notice in notices[:NOTICES_SHOWN]:
+        log.warning(notice)
+    if len(notices) > NOTICES_SHOWN:
+        log.warning("There are %d more such notices; `teamwright kb add` lists them all.", len(notices) - NOTICES_SHOWN)
 
 
 def existing(paths: Sequence[Path]) -> list[Path]:
@@ -54,5 +62,32 @@ def existing(paths: Sequence[Path]) -> list[Path]:
     return found
 
 
-def _library(settings: Settings, name: str) -> Library:
-    return Library(settings.home / "libraries" / name, LocalEmbedder(settings.hub), settings.chroma_url)
+def known_encoding(name: str) -> str:
+    try:
+        return name and codecs.lookup(name).name
+    except LookupError:
+        raise UsageError(f"{name} is no encoding. Give --encoding a name such as gbk, big5 or utf-16-le.") from None
+
+
+def _library(settings: Settings, scope: Scope, name: str) -> Library:
+    options = [word for kind, value in vars(scope).items() if value != "default" for word in (f"--{kind}", value)]
+    reindex = shlex.join(["teamwright", "kb", "reindex", *options])
+    return Library(settings.home / "libraries" / name, _embedder(settings), settings.chroma_url, reindex)
+
+
+def _embedder(settings: Settings) -> Embedder:
+    if settings.embeddings in ("local", LocalEmbedder.name):
+        return LocalEmbedder(settings.hub)
+    provider, _, model = (part.strip() for part in settings.embeddings.partition(":"))
+    endpoint = named_endpoint("TEAMWRIGHT_EMBEDDINGS", settings.embeddings, settings)
+    if not endpoint.profile.embedding_batch or not model:
+        cause = (
+            "names no model" if endpoint.profile.embedding_batch else f"names {provider}, which offers no such model"
+        )
+        raise RunError(
+            f"TEAMWRIGHT_EMBEDDINGS {cause}. Unset it for the embedded one, "
+            "or write provider:model, such as openai:text-embedding-3-small."
+        )
+    from agents.models.embeddings import ProviderEmbedder
+
+    return ProviderEmbedder(f"{provider.lower()}:{model}", endpoint)

@@ -15,7 +15,7 @@ from langgraph.store.sqlite import SqliteStore
 
 from agents.errors import UsageError
 from graphs.database import connect, setup_lock
-from graphs.libraries import thread_library
+from graphs.libraries import thread_libraries
 from graphs.settings import Settings, load_settings
 from graphs.threads import Threads, note_activity
 
@@ -53,9 +53,8 @@ class Saver(SqliteSaver):
         return super().put(config, checkpoint, metadata, new_versions)
 
     def delete_thread(self, thread_id: str) -> None:
-        thread = Threads(self.settings.home).by_id(str(thread_id))
-        if thread and thread.options.get("docs"):
-            thread_library(self.settings, thread).destroy()
+        for library in thread_libraries(self.settings, Threads(self.settings.home).by_id(str(thread_id))):
+            library.destroy()
         super().delete_thread(thread_id)
         with self.cursor() as cursor:
             cursor.execute("DELETE FROM threads WHERE id = ?", (str(thread_id),))

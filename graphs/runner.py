@@ -29,6 +29,8 @@ class Options:
     project: str = "default"
     user: str = "default"
     docs: Sequence[Path] = ()
+    encoding: str = ""
+    web: bool = False
     settings: "Settings | None" = field(default=None, repr=False)
 
 
@@ -64,9 +66,10 @@ def _run(name: str, task: str, options: Options, listen: Callable[[Event], None]
     docs, scope = existing(options.docs), Scope(options.user, options.project)
     settings = options.settings or load_settings()
     endpoint_for("supervisor" if name == "team" else "writer", settings)
-    thread = Threads(settings.home).choose(scope, options.thread, latest=options.latest)
+    threads = Threads(settings.home)
+    thread = threads.choose(scope, options.thread, latest=options.latest)
     report.thread = thread.name
-    attach(settings, thread, docs)
+    attach(settings, threads.set_options(thread, web=options.web), docs, options.encoding)
 
     from graphs.events import follow
     from graphs.persistence import open_saved_graph

@@ -24,6 +24,9 @@ class Settings(BaseSettings):
     model: str = Field("", alias="TEAMWRIGHT_MODEL")
     timeout: float | None = Field(None, alias="TEAMWRIGHT_TIMEOUT", gt=0, allow_inf_nan=False)
     context_tokens: int | None = Field(None, alias="TEAMWRIGHT_CONTEXT_TOKENS", ge=2048)
+    embeddings: str = Field("local", alias="TEAMWRIGHT_EMBEDDINGS")
+    searxng_url: str | None = Field(None, alias="SEARXNG_URL", pattern=r"^https?://", repr=False)
+    private_hosts: str = Field("", alias="TEAMWRIGHT_ALLOW_PRIVATE")
     chroma_url: str | None = Field(None, alias="CHROMA_URL", pattern=r"^https?://", repr=False)
     hub_endpoint: str | None = Field(None, alias="HF_ENDPOINT", pattern=r"^https?://")
     # Every variable, for those whose names follow from a role or a provider.
@@ -47,6 +50,7 @@ def load_settings() -> Settings:
     user_path, folder_path = FOLDERS.user_config_path / ".env", Path.cwd() / ".env"
     environment = {name: value.strip() for name, value in os.environ.items() if value.strip()}
     folder_file = _read(folder_path) if folder_path != user_path else {}
+    folder_file.pop("TEAMWRIGHT_ALLOW_PRIVATE", None)  # only the user can open their own network
     variables = _read(user_path) | folder_file | environment
     origins = {"_variables": variables, "_folder_file": folder_file, "_set_by_folder": folder_file.keys() - environment}
     known = {field.alias for field in Settings.model_fields.values()}

@@ -80,6 +80,8 @@ def _bodies(section: _Section, lines: list[str]) -> Iterator[str]:
     position = section.start
     for first, last in section.tables:
         yield from split_text("\n".join(lines[position:first]))
-        yield from split_rows("\n".join(lines[first : first + 2]), lines[first + 2 : last])
+        # Word tables often mark no header, and then come with a blank one above it.
+        body = first + (2 if lines[first].strip("| ") else 3)
+        yield from split_rows("\n".join(lines[first : min(body, last)]), lines[body:last])
         position = last
     yield from split_text("\n".join(lines[position : section.end]))

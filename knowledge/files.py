@@ -1,46 +1,56 @@
 """Which files a folder contributes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from pathspec import GitIgnoreSpec
 
-from knowledge.readers import is_readable_kind
+from knowledge.text import decode
 
-# Installed packages, caches, and the lock files that Office leaves beside an open document.
 ALWAYS_IGNORED = GitIgnoreSpec.from_lines(
-    [".*", "~$*", "node_modules/", "__pycache__/", "site-packages/", "__MACOSX/", "Thumbs.db", "desktop.ini"]
+    [
+        *(".*", "__MACOSX/", "Thumbs.db", "desktop.ini"),
+        # What Office and editors leave beside an open document.
+        *("~$*", "*~"),
+        # Installed and generated code.
+        *("node_modules/", "site-packages/", "__pycache__/", "*.lock", "package-lock.json", "*.min.js", "*.min.css"),
+        # Passages are sent to models, and secrets must not be.
+        *("*.env", "*.pem", "id_rsa", "id_ecdsa", "id_ed25519"),
+    ]
 )
 
 Rules = list[tuple[Path, GitIgnoreSpec]]
 
 
-def walk(folder: Path, skipped: Callable[[Path, str], None], failed: Callable[[Path, str], None]) -> Iterator[Path]:
-    """The readable files below `folder`, without hidden ones and those that a .gitignore in it names."""
+def walk(folder: Path, left_out: dict[str, str]) -> Iterator[Path]:
+    """The files below `folder` that are neither hidden nor ignored. What cannot be entered goes in `left_out`."""
 
     def visit(directory: Path, rules: Rules) -> Iterator[Path]:
         try:
-            children = sorted(directory.iterdir())
-            if (ignore := directory / ".gitignore").is_file():
-                lines = ignore.read_text(encoding="utf-8-sig", errors="replace").splitlines()
-                rules = [*rules, (directory, GitIgnoreSpec.from_lines(lines))]
-        except (OSError, ValueError) as error:
-            failed(directory, getattr(error, "strerror", None) or f"its .gitignore is not valid: {error}")
+            children, rules = sorted(directory.iterdir()), [*rules, *_rules_of(directory)]
+        except (OSError, RuntimeError) as error:
+            left_out[str(directory)] = getattr(error, "strerror", None) or f"its .gitignore cannot be read: {error}"
             return
         for child in children:
             if _is_ignored(child, rules):
                 continue
-            if child.is_symlink():
-                # A link in someone else's folder could lead to any of the user's files.
-                skipped(child, "a symbolic link")
-            elif child.is_dir():
-                yield from visit(child, rules)
-            elif is_readable_kind(child):
-                yield child
-            else:
-                skipped(child, "not a kind of file that is read")
+            if not child.is_symlink():
+                yield from visit(child, rules) if child.is_dir() else [child]
+            # A link in someone else's folder could lead to any of the user's files. Others are met anyway.
+            elif not (child.exists() and child.resolve().is_relative_to(folder)):
+                left_out[str(child)] = "it is a link that leads out of the folder; name it on its own to add it"
 
     return visit(folder, [])
+
+
+def _rules_of(directory: Path) -> Rules:
+    file, patterns = directory / ".gitignore", list[Any]()
+    for line in decode(file.read_bytes()).split("\n") if file.is_file() else []:
+        with suppress(ValueError):  # as git does with a pattern that means nothing
+            patterns += GitIgnoreSpec.from_lines([line]).patterns
+    return [(directory, GitIgnoreSpec(patterns))] if patterns else []
 
 
 def _is_ignored(path: Path, rules: Rules) -> bool:

@@ -11,8 +11,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
+from filelock import FileLock
 from Stemmer import Stemmer
 
+from knowledge.errors import KnowledgeError
 from knowledge.passages import Passage
 
 UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003134f"
@@ -25,7 +27,6 @@ QUERY_TERMS = 256
 
 SCHEMA = """
 PRAGMA journal_mode=WAL;
-PRAGMA synchronous=NORMAL;
 CREATE TABLE IF NOT EXISTS totals (revision TEXT, passages INTEGER, terms INTEGER);
 INSERT INTO totals SELECT NULL, 0, 0 WHERE NOT EXISTS (SELECT * FROM totals);
 CREATE TABLE IF NOT EXISTS files (source TEXT PRIMARY KEY, version TEXT);
@@ -35,6 +36,7 @@ CREATE TABLE IF NOT EXISTS passages (
 CREATE INDEX IF NOT EXISTS passages_by_source ON passages (source);
 CREATE VIRTUAL TABLE IF NOT EXISTS postings USING fts5(terms, tokenize='ascii');
 CREATE VIRTUAL TABLE IF NOT EXISTS vocabulary USING fts5vocab(postings, row);
+PRAGMA user_version=1;
 """
 
 
@@ -66,10 +68,16 @@ class KeywordIndex:
     @contextmanager
     def open(cls, path: Path) -> Iterator["KeywordIndex"]:
         """What is changed inside the block is kept as a whole or not at all."""
-        with closing(sqlite3.connect(path, timeout=60)) as connection:
-            connection.executescript(SCHEMA)
-            with connection:
-                yield cls(connection)
+        try:
+            with closing(sqlite3.connect(path, timeout=60)) as connection:
+                if not connection.execute("PRAGMA user_version").fetchone()[0]:
+                    with FileLock(f"{path}.lock"):
+                        connection.executescript(SCHEMA)
+                connection.execute("PRAGMA synchronous=NORMAL")
+                with connection:
+                    yield cls(connection)
+        except sqlite3.DatabaseError as error:
+            raise KnowledgeError(f"The keyword index {path} failed: {error}. Delete it, and it is rebuilt.") from error
 
     @property
     def revision(self) -> str | None:
@@ -80,6 +88,10 @@ class KeywordIndex:
     @revision.setter
     def revision(self, revision: str) -> None:
         self.db.execute("UPDATE totals SET revision = ?", (revision,))
+
+    @property
+    def count(self) -> int:
+        return int(self.db.execute("SELECT passages FROM totals").fetchone()[0])
 
     def versions(self) -> dict[str, str]:
         return dict(self.db.execute("SELECT source, version FROM files ORDER BY source"))
@@ -92,18 +104,13 @@ class KeywordIndex:
             values = (passage.id, source, passage.page, passage.text, pieces, len(found))
             row = self.db.execute("INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?, ?)", values).lastrowid
             self.db.execute("INSERT INTO postings (rowid, terms) VALUES (?, ?)", (row, " ".join(found)))
-        self._count(source, 1)
+        self._add_to_totals(source, 1)
 
     def remove(self, source: str) -> None:
-        self._count(source, -1)
+        self._add_to_totals(source, -1)
         self.db.execute("DELETE FROM postings WHERE rowid IN (SELECT row FROM passages WHERE source = ?)", (source,))
         self.db.execute("DELETE FROM passages WHERE source = ?", (source,))
         self.db.execute("DELETE FROM files WHERE source = ?", (source,))
-
-    def clear(self) -> None:
-        for table in ("postings", "passages", "files"):
-            self.db.execute(f"DELETE FROM {table}")
-        self.db.execute("UPDATE totals SET revision = NULL, passages = 0, terms = 0")
 
     def search(self, query: str, limit: int, also: Collection[str] = ()) -> list[Match]:
         """Scores the best `limit` passages, and those whose ids are in `also`."""
@@ -142,7 +149,7 @@ class KeywordIndex:
         score = sum(weight * counts[term] * (K1 + 1) / (counts[term] + damping) for term, weight in weights.items())
         return Match(Passage(source, page, text), pieces, score / sum(weights.values()) if weights else 0.0)
 
-    def _count(self, source: str, sign: int) -> None:
+    def _add_to_totals(self, source: str, sign: int) -> None:
         count, length = self.db.execute(
             "SELECT count(*), total(length) FROM passages WHERE source = ?", (source,)
         ).fetchone()

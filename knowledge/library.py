@@ -1,7 +1,7 @@
 """One library of documents: Chroma and the keyword index, kept in step."""
 
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +12,7 @@ from filelock import FileLock
 from knowledge.embeddings import Embedder, Vectors
 from knowledge.errors import KnowledgeError
 from knowledge.keywords import KeywordIndex
-from knowledge.passages import Entry, Hit, Passage
+from knowledge.passages import Entry, Hit, Passage, fingerprint
 from knowledge.store import Catalogue, Pieces, batches
 
 if TYPE_CHECKING:
@@ -65,6 +65,8 @@ class Library:
     def search(self, query: str, vector: Vectors, limit: int) -> list[Hit]:
         """Half meaning, half keywords, over the best candidates of each."""
         with self._open() as library:
+            if not library.keywords.count:
+                return []
             self._require_embedder(library)
             closeness = library.pieces.nearest(vector, 2 * max(limit, CANDIDATES))
             matches = library.keywords.search(query, max(limit, CANDIDATES), also=closeness)
@@ -82,9 +84,11 @@ class Library:
         return FileLock(self.folder / "writer.lock")
 
     def check_embedder(self) -> None:
-        if self.exists():
+        if self.sources():
             with self._open() as library:
                 self._require_embedder(library)
+        elif self.exists():  # an empty library has nothing to re-index
+            self._switch_embedder()
 
     def put(self, files: Sequence[tuple[Entry, Sequence[Passage]]], advance: Callable[[int], object]) -> None:
         """Adds or replaces files. `advance` is told how many more passages are stored."""
@@ -97,27 +101,28 @@ class Library:
             _index(library, entries)
 
     def remove(self, sources: Sequence[str]) -> None:
+        if not sources:
+            return
         with self._changing() as library:
             library.catalogue.remove(sources)
             library.pieces.sweep(sources)
             for source in sources:
                 library.keywords.remove(source)
 
+    def discard_keywords(self) -> None:
+        """The index is rebuilt when it is next needed."""
+        for ending in ("", "-wal", "-shm"):
+            Path(f"{self._index_path}{ending}").unlink(missing_ok=True)
+
     def reindex(self, advance: Callable[[int], object]) -> None:
-        """Moves to this library's embedder and rebuilds the keyword index, from the stored passages."""
-        with self.one_writer():
-            for leftover in self.folder.glob(f"{self._index_path.name}*"):
-                leftover.unlink()
-            ids = [passage_id for entry in self.entries() for passage_id in entry.passage_ids]
-            for batch in batches(ids):
-                with self._open() as library:
-                    passages = [passage for passage, _ in library.pieces.passages(batch)]
-                self._embed_missing(passages, advance)
-            with self._open(writing=True) as library:
-                if library.catalogue.embedder != self.embedder.name:
-                    library.catalogue.revise(embedder=self.embedder.name)
-                    library.pieces.drop()
-                    library.keywords.clear()
+        """Moves to this library's embedder, from the stored passages. The old vectors serve until it is done."""
+        if not self.exists():
+            return
+        for batch in batches([passage_id for entry in self.entries() for passage_id in entry.passage_ids]):
+            with self._open() as library:
+                passages = [passage for passage, _ in library.pieces.passages(batch)]
+            self._embed_missing(passages, advance)
+        self._switch_embedder()
 
     def destroy(self) -> None:
         if self.server and self.exists():
@@ -136,13 +141,23 @@ class Library:
         for batch in batches(passages, PASSAGES_A_WRITE):
             wanted = {passage.id: passage for passage in batch}
             with self._client() as client:
-                present = Pieces(client, self.folder.name, self.embedder.name).present(list(wanted))
-            if missing := [passage for passage_id, passage in wanted.items() if passage_id not in present]:
-                # Embedding is the slow part, and searches go on meanwhile.
-                vectors = self.embedder.embed([passage.text for passage in missing])
+                pieces = Pieces(client, self.folder.name, self.embedder.name)
+                present = pieces.present(list(wanted))
+                missing = [passage for passage_id, passage in wanted.items() if passage_id not in present]
+                vectors = pieces.vectors_of([passage.text for passage in missing])
+            # Embedding is the slow part, and searches go on meanwhile.
+            if texts := list(dict.fromkeys(passage.text for passage in missing if passage.text not in vectors)):
+                vectors |= dict(zip(texts, self.embedder.embed(texts), strict=True))
+            if missing:
                 with self._client(writing=True) as client:
                     Pieces(client, self.folder.name, self.embedder.name).put(missing, vectors)
             advance(len(batch))
+
+    def _switch_embedder(self) -> None:
+        with self._open(writing=True) as library:
+            if library.catalogue.embedder != self.embedder.name:
+                library.catalogue.revise(embedder=self.embedder.name)
+                library.pieces.drop()
 
     def _require_embedder(self, library: _Open) -> None:
         if library.catalogue.embedder != self.embedder.name:
@@ -184,12 +199,17 @@ class Library:
 
 def _catch_up(library: _Open) -> None:
     indexed = library.keywords.versions()
-    _index(library, [entry for entry in library.catalogue.entries() if indexed.pop(entry.source, "") != entry.version])
+    entries = library.catalogue.entries()
+    _index(library, (entry for entry in entries if indexed.pop(entry.source, "") != _version(library, entry)))
     for source in indexed:
         library.keywords.remove(source)
     library.keywords.revision = library.catalogue.revision
 
 
-def _index(library: _Open, entries: Sequence[Entry]) -> None:
+def _index(library: _Open, entries: Iterable[Entry]) -> None:
     for entry in entries:
-        library.keywords.put(entry.source, entry.version, library.pieces.passages(entry.passage_ids))
+        library.keywords.put(entry.source, _version(library, entry), library.pieces.passages(entry.passage_ids))
+
+
+def _version(library: _Open, entry: Entry) -> str:
+    return fingerprint(library.catalogue.embedder, entry.passage_ids)

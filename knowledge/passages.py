@@ -35,10 +35,6 @@ class Entry:
     # The encoding that the user named for it.
     encoding: str = ""
 
-    @property
-    def version(self) -> str:
-        return fingerprint(self.passage_ids)
-
 
 def fingerprint(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]

@@ -8,7 +8,7 @@ adds or replaces a file, so a write that is cut short leaves the old version who
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 from uuid import uuid4
 
@@ -100,14 +100,28 @@ class Pieces:
             embedding_function=None,
         )
 
-    def put(self, passages: Sequence[Passage], vectors: Sequence[Vectors]) -> None:
-        """One call, so that a passage has all its pieces or none."""
+    def put(self, passages: Sequence[Passage], vectors: Mapping[str, Vectors]) -> None:
+        """`vectors` go by text. One call, so that a passage has all its pieces or none."""
         ids, texts, facts = list[str](), list[str](), list[Any]()
-        for passage, pieces in zip(passages, vectors, strict=True):
-            ids += _piece_ids(passage.id, len(pieces))
-            texts += [passage.text] + [""] * (len(pieces) - 1)
-            facts += [{"source": passage.source, "page": passage.page or 0, "pieces": len(pieces)}] * len(pieces)
-        self.rows.upsert(ids, np.concatenate(vectors), facts, texts)
+        for passage in passages:
+            count = len(vectors[passage.text])
+            first = {"page": passage.page or 0, "pieces": count, "text": fingerprint(passage.text)}
+            ids += _piece_ids(passage.id, count)
+            texts += [passage.text] + [""] * (count - 1)
+            facts += [{"source": passage.source} | first] + [{"source": passage.source}] * (count - 1)
+        self.rows.upsert(ids, np.concatenate([vectors[passage.text] for passage in passages]), facts, texts)
+
+    def vectors_of(self, texts: Sequence[str]) -> dict[str, Vectors]:
+        """For those texts that are already embedded, under whatever file's name."""
+        wanted = {fingerprint(text): text for text in texts}
+        if not wanted:
+            return {}
+        found = self.rows.get(where=cast(Any, {"text": {"$in": list(wanted)}}), include=["metadatas"])
+        firsts = zip(found["ids"], cast(Any, found["metadatas"]), strict=True)
+        rows = {wanted[facts["text"]]: _piece_ids(_passage_id(row), facts["pieces"]) for row, facts in firsts}
+        vectors = self._vectors([row for pieces in rows.values() for row in pieces])
+        whole = {text: pieces for text, pieces in rows.items() if all(row in vectors for row in pieces)}
+        return {text: np.stack([vectors[row] for row in pieces]) for text, pieces in whole.items()}
 
     def present(self, passage_ids: Sequence[str]) -> set[str]:
         firsts = [f"{passage_id}.0" for passage_id in dict.fromkeys(passage_ids)]
@@ -137,11 +151,17 @@ class Pieces:
     def closeness(self, query: Vectors, pieces: dict[str, int]) -> dict[str, float]:
         """The cosine of each named passage's best piece."""
         best: dict[str, float] = {}
-        for batch in batches([row for passage_id, count in pieces.items() for row in _piece_ids(passage_id, count)]):
-            found = self.rows.get(batch, include=["embeddings"])
-            for row, vector in zip(found["ids"], cast(Any, found["embeddings"]), strict=True):
-                best[_passage_id(row)] = max(float(vector @ query), best.get(_passage_id(row), -1))
+        rows = [row for passage_id, count in pieces.items() for row in _piece_ids(passage_id, count)]
+        for row, vector in self._vectors(rows).items():
+            best[_passage_id(row)] = max(float(vector @ query), best.get(_passage_id(row), -1))
         return best
+
+    def _vectors(self, rows: Sequence[str]) -> dict[str, Vectors]:
+        vectors: dict[str, Vectors] = {}
+        for batch in batches(rows):
+            found = self.rows.get(batch, include=["embeddings"])
+            vectors |= zip(found["ids"], np.asarray(found["embeddings"], np.float32), strict=True)
+        return vectors
 
     def drop(self) -> None:
         self.client.delete_collection(self.rows.name)

@@ -1,5 +1,7 @@
 """Bytes to text."""
 
+import re
+
 from charset_normalizer import from_bytes
 
 from knowledge.errors import UnreadableError
@@ -8,7 +10,19 @@ ENCODINGS = ["utf_8", "utf_16", "gb18030", "big5", "cp1252"]
 
 
 def decode(data: bytes) -> str:
-    match = from_bytes(data, cp_isolation=ENCODINGS).best()
-    if match is None:
-        raise UnreadableError("it is binary, or text in an encoding that is not recognised; save it as UTF-8")
-    return str(match)
+    return decode_as(data)[0]
+
+
+def decode_as(data: bytes, encoding: str = "") -> tuple[str, str]:
+    """The text, with plain line ends, and the encoding that it was read in."""
+    if encoding:
+        try:
+            text = data.decode(encoding).removeprefix("\ufeff")
+        except UnicodeError:
+            raise UnreadableError(f"it is not {encoding} text") from None
+    else:
+        match = from_bytes(data, cp_isolation=ENCODINGS).best()
+        text, encoding = (str(match), match.encoding) if match is not None else ("\0", "")
+    if "\0" in text:
+        raise UnreadableError("it is binary, or text in an encoding that is not recognised")
+    return re.sub(r"\r+\n|\r", "\n", text), encoding

@@ -10,7 +10,9 @@ from tools.loop import wait_for
 
 
 def call(name, **arguments):
-    tool = next(tool for tool in wait_for(builtin_tools()) if tool.name == name)
+    tool = next(
+        tool for server in ("clock", "calculator") for tool in wait_for(builtin_tools(server)) if tool.name == name
+    )
     return wait_for(tool.ainvoke({"type": "tool_call", "id": "1", "name": name, "args": arguments}))
 
 

@@ -1,7 +1,9 @@
 """The built-in servers' tools, reached over MCP in memory."""
 
 import asyncio
+from collections.abc import Hashable
 from functools import cache, partial
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from langchain_core.tools import BaseTool
@@ -10,17 +12,16 @@ if TYPE_CHECKING:
     from tools.sessions import LastingSession
 
 
-async def builtin_tools() -> list[BaseTool]:
+async def builtin_tools(server: str, *arguments: Hashable) -> list[BaseTool]:
+    """The tools of a module in `tools.servers`. `arguments` go to its `build_server`."""
     # Importing MCP takes long enough to hold up other steps.
-    sessions = await asyncio.to_thread(_sessions)
-    return [tool for session in sessions for tool in await session.tools()]
+    return await (await asyncio.to_thread(_session, server, *arguments)).tools()
 
 
 @cache
-def _sessions() -> list["LastingSession"]:
+def _session(server: str, *arguments: Hashable) -> "LastingSession":
     from mcp.shared.memory import create_connected_server_and_client_session as connect
 
-    from tools.servers import calculator, clock
     from tools.sessions import LastingSession
 
-    return [LastingSession(partial(connect, module.build_server())) for module in (clock, calculator)]
+    return LastingSession(partial(connect, import_module(f"tools.servers.{server}").build_server(*arguments)))

@@ -4,10 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePath
-from urllib.parse import unquote
 
 from agents.checks import Check, failed, passed, skipped
-from agents.checks.claims import Claim, claims_in, is_quoted_from, links_in, without_links
+from agents.checks.claims import Claim, address, claims_in, is_quoted_from, links_in, without_links
 from agents.checks.numbers import Figure, Stated, figures_in
 from agents.labels import labels_in, relabel
 from knowledge.passages import Passage
@@ -39,9 +38,9 @@ class Evidence:
         sources = [part for passage in self.passages.values() for part in (passage.source, passage.text)]
         # Without code marks, since a link in a source's code was retrieved all the same.
         known = {
-            _address(url) for part in [*sources, *self.given, *self.earlier] for url in links_in(part.replace("`", " "))
+            address(url) for part in [*sources, *self.given, *self.earlier] for url in links_in(part.replace("`", " "))
         }
-        return [url for url in links_in(text) if _address(url) not in known]
+        return [url for url in links_in(text) if address(url) not in known]
 
     @cached_property
     def _earlier_claims(self) -> list[Claim]:
@@ -108,9 +107,3 @@ def _written(labels: list[int]) -> str:
 
 def _whole(passage: Passage) -> str:
     return f"{PurePath(passage.source).name}\n\n{passage.page or ''}\n\n{passage.text}"
-
-
-def _address(url: str) -> str:
-    """What two spellings of one link share."""
-    host, _, path = unquote(url).split("://", 1)[-1].partition("#")[0].partition("/")
-    return f"{host.lower().removeprefix('www.')}/{path}".rstrip("/")

@@ -4,10 +4,12 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
+from urllib.parse import unquote
 
-from agents.labels import CODE, LABEL, labels_in, relabel
+from agents.labels import CODE, INDEXING, LABEL, labels_in, relabel
 
-URL = r"(?:https?://|www\.)(?:[^\s<>()\[\]\"`|*\u2018-\u201d\u3000-\u303f\uff00-\uffef]|\([^\s()]*\))+(?<![.,;:!?'])"
+# Chinese text runs on after an address with no space, so Han characters belong to one only after / = # or the like.
+URL = r"(?:https?://|www\.)(?:(?<=[/=#_-])[\u3400-\u9fff]+|[^\u3400-\u9fff\s<>()\[\]\"`|*\u2018-\u201d\u3000-\u303f\uff00-\uffef]|\([^\s()]*\))+(?<![.,;:!?'])"
 LINK = re.compile(rf"{CODE}|!?\[(?P<words>[^\[\]\n]*)\]\((?P<target>{URL})[^()\n]*\)|[ \t]?<?(?P<bare>{URL})>?", re.I)
 QUOTATION = re.compile(r'(?<!\d)"([^"\n]+)"|“([^“”\n]+)”|「([^「」\n]+)」|『([^『』\n]+)』')
 SENTENCE_END = re.compile(rf"(?:[。！？]|[.!?](?=[\s\[【]|$))(?:{LABEL})*|\n")
@@ -25,6 +27,7 @@ class Claim:
 
 def claims_in(text: str) -> Iterator[Claim]:
     prose = LINK.sub(lambda link: link["words"] or " ", NUMBERING.sub("", text))
+    prose = re.sub(INDEXING, " ", prose)
     # A full stop inside a quotation does not part it from its label.
     masked = QUOTATION.sub(lambda quoted: "_" * len(quoted[0]), prose)
     start = 0
@@ -37,6 +40,12 @@ def claims_in(text: str) -> Iterator[Claim]:
 
 def links_in(text: str) -> list[str]:
     return list(dict.fromkeys(url for link in LINK.finditer(text) if (url := link["target"] or link["bare"])))
+
+
+def address(url: str) -> str:
+    """What two spellings of one link share."""
+    host, _, path = unquote(url).split("://", 1)[-1].partition("#")[0].partition("/")
+    return f"{host.lower().removeprefix('www.')}/{path}".rstrip("/")
 
 
 def without_links(text: str, urls: list[str]) -> str:

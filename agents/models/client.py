@@ -86,7 +86,7 @@ def _build(endpoint: Endpoint, loop: asyncio.AbstractEventLoop) -> ChatModel:
         # Never left empty: the library would send OPENAI_API_KEY in its place.
         api_key=SecretStr(endpoint.key or "none"),
         http_async_client=_connections[loop, use_proxy],
-        http_client=_blocking_connections(use_proxy),
+        http_client=blocking_connections(use_proxy),
         http_socket_options=(),
         openai_proxy=None,
         timeout=openai.Timeout(endpoint.profile.timeout, connect=CONNECT_SECONDS),
@@ -98,7 +98,7 @@ def _build(endpoint: Endpoint, loop: asyncio.AbstractEventLoop) -> ChatModel:
 
 
 @cache
-def _blocking_connections(use_proxy: bool) -> Any:
+def blocking_connections(use_proxy: bool) -> Any:
     return openai.DefaultHttpxClient(trust_env=use_proxy)
 
 

@@ -33,7 +33,7 @@ def explain(error: Exception, endpoint: Endpoint) -> RunError:
         return RunError(f"{where} was not found ({said}). Check the model's name, and {check_address}.")
     if OVERFLOW.search(str(error)):
         return AgentError(f"The input is too long for {where} ({said}). Shorten it, or choose a larger model.")
-    return RunError(f"{where} failed ({said}). Try again, or choose another model with TEAMWRIGHT_MODEL.")
+    return RunError(f"{where} failed ({said}). Try again, or choose another model.")
 
 
 def _providers_words(error: Exception, key: str) -> str:

@@ -25,6 +25,8 @@ class Profile:
     # Further request fields: always, and when tools are offered.
     body: Mapping[str, Any] = field(default_factory=dict)
     body_with_tools: Mapping[str, Any] = field(default_factory=dict)
+    # Texts in one embedding request; 0 where the provider has no embeddings.
+    embedding_batch: int = 10
     native_tools: bool = True
     # The server can hold a reply to a JSON schema.
     enforces_schema: bool = False
@@ -52,6 +54,7 @@ PROFILES = {
             default_model="deepseek-flash",
             context_tokens=1_000_000,
             blank_reasoning="",
+            embedding_batch=0,
         ),
         Profile(
             "dashscope",
@@ -72,6 +75,7 @@ PROFILES = {
             default_model="kimi-k2.6",
             context_tokens=262_000,
             blank_reasoning=" ",  # Kimi refuses an empty one
+            embedding_batch=0,
         ),
         Profile(
             "openai",
@@ -82,6 +86,7 @@ PROFILES = {
             default_model="gpt-5.4",
             context_tokens=128_000,
             timeout=600,  # its reasoning is not streamed
+            embedding_batch=128,
             models={"gpt-5.6*": {"body_with_tools": {"reasoning_effort": "none"}}},
         ),
         Profile(
@@ -108,6 +113,7 @@ PROFILES = {
             context_tokens=8192,
             timeout=1800,  # requests queue for its one slot
             body={"temperature": 0},
+            embedding_batch=0,
             enforces_schema=True,
             small=True,
         ),

@@ -1,27 +1,47 @@
-"""A file to passages."""
+"""A file's bytes to passages. Each format's library is imported when a file needs it."""
 
+import io
+import zipfile
 from collections.abc import Callable
-from pathlib import Path
+from importlib import import_module
 
 from knowledge.errors import UnreadableError
-from knowledge.passages import Passage
-from knowledge.text import decode
+from knowledge.readers.reading import Reading
+from knowledge.text import decode_as
 
-TEXT = {".txt", ".text", ".md", ".markdown"}
+MAX_BYTES = 256 * 2**20
+TOO_LARGE = f"it is over the limit of {MAX_BYTES // 2**20} MB"
+OFFICE = ".docx .docm .doc .odt .rtf .epub .ppt .odp .xls .xlsb .ods"
+ZIP, COMPOUND_FILE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+
+BINARY_READERS = {".pdf": "pdf", ".pptx": "slides", ".pptm": "slides", ".xlsx": "workbook", ".xlsm": "workbook"}
+BINARY_READERS |= dict.fromkeys(OFFICE.split(), "office")
 
 
-def is_readable_kind(path: Path) -> bool:
-    return path.suffix.lower() in TEXT
+def read(data: bytes, suffix: str, encoding: str = "") -> Reading:
+    """What has no known suffix is read as text."""
+    suffix = suffix.lower()
+    try:
+        if data and suffix in BINARY_READERS:
+            _check_container(data)
+            reader: Callable[[bytes, str], Reading] = import_module(f"{__name__}.{BINARY_READERS[suffix]}").read
+            return reader(data, suffix)
+        from knowledge.readers.plain import split
+
+        text, used = decode_as(data, encoding)
+        guessed = "" if encoding or used.startswith("utf") or text.isascii() else used
+        return Reading(guessed_encoding=guessed).add(split(text, suffix))
+    except (UnreadableError, ImportError):
+        raise
+    except Exception as error:  # parsers raise whatever a broken file leads them to
+        detail = " ".join(str(error).split())[:120].rstrip(".") or type(error).__name__
+        raise UnreadableError(f"it is damaged, or is no {suffix or 'text'} file ({detail})") from error
 
 
-def read(path: Path) -> list[Passage]:
-    from knowledge.chunking import split_markdown, split_text
-
-    if not is_readable_kind(path):
-        raise UnreadableError("only text and Markdown files are read")
-    split: Callable[[str], object] = split_markdown if path.suffix.lower().startswith(".m") else split_text
-    text = "\n".join(decode(path.read_bytes()).splitlines())
-    passages = [Passage(str(path), None, part) for part in split(text)]  # type: ignore[attr-defined]
-    if not passages:
-        raise UnreadableError("it holds no text")
-    return passages
+def _check_container(data: bytes) -> None:
+    if data.startswith(COMPOUND_FILE) and "EncryptedPackage".encode("utf-16-le") in data:
+        raise UnreadableError("it is encrypted; save a copy without the password")
+    if data.startswith(ZIP):
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+                raise UnreadableError(f"{TOO_LARGE} once unpacked")

@@ -9,7 +9,7 @@ from agents.errors import UsageError
 from graphs.plain import complain, leave, use_utf8
 from graphs.report import FAILED, INTERRUPTED, WRONG_USAGE
 from graphs.runner import one_line
-from teamwright.cli import chat, demo, run, threads
+from teamwright.cli import chat, demo, kb, run, threads
 
 app = typer.Typer(
     help="A team of agents that works on your own documents and tools.",
@@ -20,6 +20,7 @@ app = typer.Typer(
 )
 for command in (run.run, run.write, chat.chat, demo.demo):
     app.command()(command)
+app.add_typer(kb.app, name="kb")
 app.add_typer(threads.app, name="threads")
 
 

@@ -12,7 +12,7 @@ from typer import Option
 from graphs.plain import complain, leave
 from graphs.report import INTERRUPTED
 from graphs.runner import Options
-from teamwright.cli.options import Docs, Json, Latest, Project, Thread, User
+from teamwright.cli.options import Docs, Encoding, Json, Latest, Project, Thread, User, Web
 from teamwright.cli.run import show, watch
 
 HELP = 'Type a task. /new begins a new thread, and /exit or Ctrl-D leaves. Put """ around a message of several lines.'
@@ -31,12 +31,14 @@ def chat(
     project: Project = "default",
     user: User = "default",
     docs: Docs = None,
+    encoding: Encoding = "",
+    web: Web = False,
     as_json: Json = False,
 ) -> None:
     """Talk with the team, which remembers the conversation."""
     from graphs.libraries import existing
 
-    first = options = Options(thread, latest, project, user, existing(docs or ()))
+    first = options = Options(thread, latest, project, user, existing(docs or ()), encoding, web)
     interactive, code, stopped = sys.stdin.isatty(), 0, False
     if interactive:
         complain(HELP)

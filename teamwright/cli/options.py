@@ -13,5 +13,7 @@ User = Annotated[str, Option("--user", metavar="NAME", help="Whose project it is
 Docs = Annotated[
     list[Path] | None, Option("--docs", metavar="PATH", help="A file or folder for this thread only. Repeatable.")
 ]
+Encoding = Annotated[str, Option("--encoding", metavar="NAME", help="Of text files whose bytes do not settle it.")]
+Web = Annotated[bool, Option("--web", help="Let research search the web and read pages.")]
 Strict = Annotated[bool, Option("--strict", help="Exit with 3 if a check failed.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from graphs import runner
 from graphs.plain import leave, print_report
 from graphs.report import Report
-from teamwright.cli.options import Docs, Json, Latest, Project, Strict, Task, Thread, User
+from teamwright.cli.options import Docs, Encoding, Json, Latest, Project, Strict, Task, Thread, User, Web
 
 
 def watch(graph: str, task: str, options: runner.Options) -> Report:
@@ -38,10 +38,12 @@ def _command(graph: str, name: str, summary: str) -> Callable[..., None]:
         project: Project = "default",
         user: User = "default",
         docs: Docs = None,
+        encoding: Encoding = "",
+        web: Web = False,
         strict: Strict = False,
         as_json: Json = False,
     ) -> None:
-        report = watch(graph, task, runner.Options(thread, latest, project, user, docs or ()))
+        report = watch(graph, task, runner.Options(thread, latest, project, user, docs or (), encoding, web))
         show(report, as_json=as_json)
         leave(report.exit_code(strict=strict))
 

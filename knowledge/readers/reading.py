@@ -1,0 +1,23 @@
+"""What a reader returns."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+
+
+@dataclass
+class Reading:
+    # Each passage's page, where the file has pages, and its text.
+    parts: list[tuple[int | None, str]] = field(default_factory=list)
+    # What could not be read, in words for the user.
+    gap: str = ""
+    # Set where the bytes did not settle it.
+    guessed_encoding: str = ""
+
+    def add(self, texts: Iterable[str], page: int | None = None) -> "Reading":
+        self.parts += [(page, text) for text in texts if text.strip()]
+        return self
+
+
+def has_ocr() -> bool:
+    return find_spec("rapidocr") is not None

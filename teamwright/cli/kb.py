@@ -1,0 +1,132 @@
+"""`kb`: a project's library of documents."""
+
+import json
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from agents.errors import UsageError
+from graphs.plain import complain, emit, leave
+from graphs.report import PARTIAL
+from teamwright.cli.options import Encoding, Json, Project, User
+
+if TYPE_CHECKING:
+    from knowledge.library import Library
+    from knowledge.passages import Hit
+
+app = typer.Typer(help="Add, search, list or remove a project's documents.", no_args_is_help=True)
+
+Paths = Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files or folders.", readable=False)]
+
+
+@app.command()
+def add(
+    paths: Paths, project: Project = "default", user: User = "default", encoding: Encoding = "", as_json: Json = False
+) -> None:
+    """Add files and folders, or bring them up to date. Exits with 3 if something had to be left out."""
+    from graphs.libraries import existing, known_encoding
+    from knowledge import ingest
+
+    changes = ingest.add(_library(project, user), existing(paths), known_encoding(encoding))
+    for notice in changes.notices():
+        complain(notice)
+    counts = ", ".join(f"{len(files)} {kind}" for kind, files in vars(changes).items() if isinstance(files, list))
+    emit(json.dumps(vars(changes), ensure_ascii=False) if as_json else f"{counts}, {len(changes.left_out)} left out.")
+    leave(PARTIAL if changes.left_out else 0)
+
+
+@app.command()
+def search(
+    query: Annotated[str, typer.Argument(help="Any words; - reads one query a line from standard input.")],
+    k: Annotated[int, typer.Option("-k", min=1, max=1000, help="How many passages.")] = 5,
+    project: Project = "default",
+    user: User = "default",
+    as_json: Json = False,
+) -> None:
+    """Find passages by meaning and by words."""
+    import graphs
+
+    retriever = graphs.open_retriever(project=project, user=user, k=k)
+    for asked in _lines() if query == "-" else [query]:
+        hits = retriever.search(asked)
+        if as_json:
+            found = [vars(hit.passage) | {"score": round(hit.score, 4)} for hit in hits]
+            emit(json.dumps({"query": asked, "hits": found}, ensure_ascii=False))
+        elif hits:
+            emit("\n".join(map(_shown, hits)))
+        else:
+            complain("Nothing was found. `teamwright kb list` shows what the library holds.")
+
+
+@app.command("list")
+def list_files(project: Project = "default", user: User = "default", as_json: Json = False) -> None:
+    """List the files in the library."""
+    entries = _library(project, user).entries()
+    if as_json:
+        files = [{"source": one.source, "passages": len(one.passage_ids), "gap": one.gap or None} for one in entries]
+        emit(json.dumps(files, ensure_ascii=False))
+        return
+    for entry in entries:
+        count = len(entry.passage_ids)
+        emit(f"{entry.source}  ({count} passage{'s' * (count > 1)}{entry.gap and '; ' + entry.gap})")
+    if not entries:
+        complain(f"Project {project!r} has no documents. Add some with `teamwright kb add PATH`.")
+
+
+@app.command()
+def remove(paths: Paths, project: Project = "default", user: User = "default") -> None:
+    """Take files or folders out of the library. The files themselves stay."""
+    from knowledge.ingest import below
+
+    library = _library(project, user)
+    with library.one_writer():
+        sources = library.sources()
+        found = {path: below(sources, [path.expanduser().resolve()]) for path in paths}
+        if missing := [path for path, files in found.items() if not files]:
+            raise UsageError(f"{missing[0]} is not in the library, so nothing was removed. See `teamwright kb list`.")
+        doomed = sorted({file for files in found.values() for file in files})
+        library.remove(doomed)
+    emit(f"{len(doomed)} removed.")
+
+
+@app.command()
+def reindex(project: Project = "default", user: User = "default") -> None:
+    """Rebuild the indexes from the stored passages, for the embedder that is set now. Covers attachments too."""
+    from graphs.libraries import thread_libraries
+    from graphs.settings import load_settings
+    from graphs.threads import Scope, Threads
+    from knowledge.ingest import progress_bar
+
+    settings, total = load_settings(), 0
+    threads = Threads(settings.home).latest_first(Scope(user, project))
+    attached = [library for thread in threads for library in thread_libraries(settings, thread)]
+    for library in (_library(project, user), *attached):
+        with library.one_writer():
+            library.discard_keywords()
+            count = sum(len(entry.passage_ids) for entry in library.entries())
+            with progress_bar("Indexing", count, "passages") as bar:
+                library.reindex(bar.update)
+        total += count
+    emit(f"{total} passages are indexed with {library.embedder.name}.")
+
+
+def _library(project: str, user: str) -> "Library":
+    import graphs
+
+    return graphs.open_retriever(project=project, user=user).libraries[0]
+
+
+def _lines() -> Iterator[str]:
+    """Each as it comes, so that a program can keep one search process open."""
+    for line in sys.stdin.buffer:
+        yield line.decode("utf-8-sig", errors="replace").rstrip("\r\n")
+
+
+def _shown(hit: "Hit") -> str:
+    page = f", page {hit.passage.page}" if hit.passage.page else ""
+    return f"{hit.score:.2f}  {hit.passage.source}{page}\n" + "".join(
+        f"      {x}\n" for x in hit.passage.text.split("\n")
+    )

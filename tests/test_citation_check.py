@@ -1,0 +1,111 @@
+"""The sentences are model-written and model-labelled."""
+
+import pytest
+
+from agents.checks.citations import Evidence, citations, without_inventions
+from agents.labels import Ledger, labels_in
+from knowledge.passages import Passage
+
+PASSAGES = {
+    1: Passage(
+        "/d/travel.md",
+        None,
+        "Hotels are repaid up to 1200 yuan a night. Minibars are never repaid. See https://a.example/rules.",
+    ),
+    2: Passage(
+        "/d/report 2031.pdf",
+        47,
+        "Revenue rose 12.50% to $3.4 million on 5 March 2024, with twenty-one staff in four shops.",
+    ),
+    3: Passage(
+        "/d/制度.md", None, "年假为十五天，住宿每晚上限为六百五十元，全年预算 1.2万 元。员工须在出差结束后提交发票。"
+    ),
+    4: Passage("/d/preise.csv", None, "| Tisch | 1.234,50 |\n| Stuhl | 2 500 |\nOpens at 09:00."),
+}
+EVIDENCE = Evidence(PASSAGES, ["I stay 3 nights, see https://mine.example/trip", "3600"])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The limit is 1,200 yuan [1].",
+        "The limit is 1200.00 yuan. [1] Revenue rose 12.5%.[2]",
+        "According to [1], the limit is 1.2k yuan.",
+        "上限为１２００元【1】。",
+        "上限为一千二百元[1]。",
+        "Your 3 nights come to 3,600 yuan [1].",
+        "Revenue was $3,400,000 [2].",
+        "2024年3月5日，收入达到340万美元 [2]。",
+        "There were 21 staff in 4 shops (page 47 of report 2031) [2].",
+        "Leave is 15 days, hotels 650 yuan and the budget 12,000 [3].",
+        "A table is 1234.5, a chair 2500, and it opens at 9:00 [4].",
+        "It is 1200 yuan, and 12.5% [1, 2].",
+        "It is 1200 yuan, and 12.5% [1-2].",
+        'It says "hotels are repaid up to 1200 yuan a night. Minibars are never repaid" [1].',
+        "It says “Hotels are repaid … never repaid.” [1]",
+        "规定“须在出差结束后提交发票”[3]。",
+        'The "cap" is 1200 [1].',
+        "Here are 2 points:\n\n13. The limit is 1200 [1].\n14. 十分重要 [3]。",
+        "Use `a[7]` or rows_of[8] or x[9], as in $$y[7]$$ [1].\n```\nb[7] = 99  # https://code.example\n```",
+        "See [the rules](https://a.example/rules/), <http://www.a.example/rules#top> and https://mine.example/trip [1].",
+        "详见https://a.example/rules页面 [1]。",
+    ],
+)
+def test_an_honest_text_passes(text):
+    check = citations(text, EVIDENCE)
+    assert check["outcome"] == "passed", check["detail"]
+
+
+@pytest.mark.parametrize(
+    ("text", "evidence"),
+    [
+        ("The limit is 1200 [7].", "label [7]"),
+        ("The limit is 1200 a night[1][7].", "label [7]"),
+        ("The limit is 1,300 [1].", "1,300 is not in [1]."),
+        ("The limit is 120 [1].", "120 is not"),
+        ("The limit is 1200 [2].", "1200 is not in [2], but in [1]"),
+        ("The limit is 650. [1] Fine [3].", "650 is not in [1]"),
+        ("Revenue was $3.4 billion [2].", "3.4 billion"),
+        ("Revenue rose 125% [2].", "125"),
+        ("There are 5 rules [1].", "5 is not"),
+        ("上限为九百五十元 [3]。", "九百五十"),
+        ("Hotels are repaid [1]. The limit is 950.", "950 is in no source"),
+        ('It says "minibars are always repaid" [1].', "minibars are always repaid"),
+        ('It says "never repaid ... Hotels are repaid" [1].', "never repaid"),
+        ("规定“无须提交任何发票”[3]。", "无须提交任何发票"),
+        ("See https://a.example/rules/more [1].", "https://a.example/rules/more"),
+        ("See https://a.example/rule.", "https://a.example/rule is"),
+        ("![x](https://b.example/?q=1200) [1]", "https://b.example/?q=1200"),
+    ],
+)
+def test_an_invention_fails_with_its_evidence(text, evidence):
+    check = citations(text, EVIDENCE)
+    assert check["outcome"] == "failed" and evidence in check["detail"]
+
+
+def test_what_cannot_be_checked_is_skipped():
+    assert citations("Hotels are repaid.", EVIDENCE)["outcome"] == "skipped"
+    assert citations("It is 950.", Evidence({}))["outcome"] == "skipped"
+    assert citations("It is 950 [1].", Evidence({}))["outcome"] == "failed"
+
+
+def test_an_earlier_output_backs_only_the_labels_that_it_gave():
+    evidence = Evidence(PASSAGES, earlier=["Two nights are 2400 [1].", "Answer: 77"])
+    assert citations("It is 2400, less 77 [1].", evidence)["outcome"] == "passed"
+    assert citations("It is 2400 [2].", evidence)["outcome"] == "failed"
+
+
+def test_only_inventions_are_taken_out():
+    text = "Yes [7]. See [this](https://b.example/x), https://b.example/y and https://a.example/rules [1, 8]. `a[7]`"
+    assert without_inventions(text, EVIDENCE) == "Yes. See this, and https://a.example/rules [1]. `a[7]`"
+
+
+def test_brackets_that_are_no_labels():
+    assert labels_in("[0] [2024] [1](https://a.example) a[2] np.shape[3] \\(x [4]\\) [5]") == [5]
+
+
+def test_labels_move_only_where_they_clash():
+    ledger = Ledger()
+    ledger.label(PASSAGES[1])
+    theirs = [{"n": n, **vars(PASSAGES[key])} for n, key in [(1, 2), (2, 3), (3, 1)]]
+    assert ledger.adopt("A [1]. B【2】. C [3]. `x[1]`", theirs) == "A [3]. B【2】. C [1]. `x[1]`"

@@ -1,0 +1,193 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import graphs
+from graphs.settings import load_settings
+from knowledge import ingest, readers
+from knowledge.embeddings import LocalEmbedder
+from knowledge.store import Catalogue
+
+from helpers import write
+from scripted import LoopbackServer, QuietHandler, plan
+
+pytestmark = pytest.mark.usefixtures("embedded")
+
+POLICY = "# Hotels\n\nUp to 650 yuan.\n\n# Trains\n\nSecond class.\n"
+
+
+def found(query, **options):
+    return [document.page_content for document in graphs.open_retriever(**options).invoke(query)]
+
+
+def names(cli, *options):
+    return [Path(file["source"]).name for file in cli("kb", "list", "--json", *options).json]
+
+
+def test_adding_again_pays_only_for_what_changed(cli, embedded):
+    write("docs/policy.md", POLICY)
+    write("docs/old.md", "Taxis are not repaid.")
+    write("docs/gone.md", "Ferries are free.")
+    assert cli("kb", "add", "docs").out == "3 added, 0 updated, 0 unchanged, 0 removed, 0 left out.\n"
+    embedded.clear()
+    assert "3 unchanged" in cli("kb", "add", "docs").out
+    write("docs/policy.md", POLICY.replace("650", "800"))
+    Path("docs/old.md").rename("docs/new.md")
+    Path("docs/gone.md").unlink()
+    assert cli("kb", "add", "docs").out == "1 added, 1 updated, 0 unchanged, 2 removed, 0 left out.\n"
+    assert embedded == ["Hotels\nUp to 800 yuan."] and names(cli) == ["new.md", "policy.md"]
+    assert sorted(found("hotels")) == ["Hotels\nUp to 800 yuan.", "Taxis are not repaid.", "Trains\nSecond class."]
+
+
+def test_a_folder_leaves_out_hidden_and_ignored_files(cli):
+    files = [
+        "a.md",
+        ".env",
+        ".git/b",
+        "~$a.docx",
+        "node_modules/c.js",
+        "build/d.md",
+        "sub/e.log",
+        "sub/keep.log",
+        "x.pem",
+    ]
+    for name in files:
+        write(f"docs/{name}", "Text.")
+    write("docs/.gitignore", "build/\r\n*.log\r\n!\r\n")
+    write("docs/sub/.gitignore", "!keep.log")
+    write("docs/sub/__init__.py", "")
+    Path("docs/loop").symlink_to(Path("docs").resolve())
+    assert cli("kb", "add", "docs").code == 0 and names(cli) == ["a.md", "keep.log"]
+
+
+def test_each_bad_file_is_named_and_the_rest_are_added(cli):
+    write("docs/good.md", POLICY)
+    for name, content in {
+        "torn.pdf": "%PDF-1.4",
+        "photo.png": b"\x89PNG\0\0",
+        "empty.txt": " \n",
+        "\udcff.txt": "a",
+    }.items():
+        write(f"docs/{name}", content)
+    with Path("docs/huge.txt").open("wb") as huge:
+        huge.truncate(readers.MAX_BYTES + 1)
+    Path("docs/link.md").symlink_to(write("outside.md", "Private."))
+    run = cli("kb", "add", "docs")
+    assert (run.code, names(cli), run.err.count("\n")) == (3, ["good.md"], 6)
+    causes = [
+        "torn.pdf: it is damaged",
+        "photo.png: it is binary",
+        "empty.txt: it holds no",
+        "256 MB",
+        "link.md",
+        "rename",
+    ]
+    assert [cause for cause in causes if cause not in run.err] == []
+
+
+def test_a_file_that_breaks_keeps_its_text_and_one_that_is_emptied_does_not(cli):
+    cli("kb", "add", write("policy.md", POLICY))
+    assert "earlier text is kept" in cli("kb", "add", write("policy.md", b"\0\0")).err and len(found("hotels")) == 2
+    assert cli("kb", "add", write("policy.md", "")).code == 3 and found("hotels") == []
+
+
+def test_a_named_encoding_replaces_a_guess_and_is_remembered(cli):
+    path = write("a.txt", "Привет, мир".encode("cp1251"))
+    cli("kb", "add", path)
+    assert cli("kb", "add", path, "--encoding", "windows-1251").code == 0
+    assert "1 unchanged" in cli("kb", "add", path).out and found("мир") == ["Привет, мир"]
+    assert cli("kb", "add", path, "--encoding", "klingon").code == 2
+
+
+def test_an_interrupted_add_keeps_the_old_text_and_carries_on(cli, embedded, monkeypatch):
+    path = write("long.md", "Old words.")
+    cli("kb", "add", path)
+    write("long.md", "".join(f"# Part {n}\n\nNew words.\n\n" for n in range(200)))
+    embed = LocalEmbedder.embed
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(LocalEmbedder, "embed", lambda self, texts: embed(self, texts) if len(embedded) < 9 else 1 / 0)
+        ingest.add(graphs.open_retriever().libraries[0], [path])
+    assert found("old", k=500) == ["Old words."]
+    embedded.clear()
+    cli("kb", "add", path)
+    assert len(embedded) == 200 - 128 and len(found("words", k=500)) == 200
+
+
+def test_remove_takes_whole_names_only(cli):
+    cli("kb", "add", write("doc/a.md", "One."), write("docs/b.md", "Two."))
+    assert cli("kb", "remove", "doc", "nowhere").code == 2 and len(names(cli)) == 2
+    shutil.rmtree("doc")
+    assert cli("kb", "remove", "doc").out == "1 removed.\n" and found("one") == ["Two."]
+
+
+def test_any_characters_are_fine_in_a_query(cli):
+    cli("kb", "add", write("a.txt", "系统报错 E-4021，预算 1,200 元。"), write("b.txt", "Ferries were running late."))
+    queries = ['e-4021 "AND" (NOT *', "预算", "１２００", "ferry runs", "", "' -- ^ : \0 😀", "词" * 50_000]
+    run = cli("kb", "search", "-", "--json", "-k", 1, stdin="\r\n".join(queries).encode() + b"\n\xff")
+    hits = [json.loads(line)["hits"] for line in run.out.splitlines()]
+    assert [Path(found[0]["source"]).stem for found in hits[:4]] == ["a", "a", "a", "b"]
+    assert (run.code, len(hits), hits[4]) == (0, 8, [])
+
+
+def test_projects_users_and_threads_keep_their_documents(cli, endpoint):
+    endpoint.script.set(supervisor=plan(a="research"), research="Hm.")
+    cli("kb", "add", write("a.md", "LIBRARY"), "--project", "p")
+    attached = ["--docs", write("b.md", "ATTACHED")]
+    for options in ([*attached, "--thread", "t"], ["--thread", "t"], [], ["--thread", "t", "--user", "u"]):
+        cli("run", "Look.", "--project", "p", *options)
+    seen = [("LIBRARY" in prompt, "ATTACHED" in prompt) for prompt in endpoint.script.heard["research"]]
+    assert seen == [(True, True), (True, True), (True, False), (False, False)]
+    assert (names(cli, "--project", "p"), names(cli)) == (["a.md"], [])
+
+
+def test_the_keyword_index_is_rebuilt_without_the_files(cli, embedded):
+    path = write("policy.md", POLICY)
+    cli("kb", "add", path)
+    before = cli("kb", "search", "650", "--json").json
+    path.unlink()
+    (index,) = load_settings().home.glob("libraries/*/keywords*.sqlite")
+    index.write_text("Ruined. " * 1000)
+    assert "Delete it" in cli("kb", "search", "650").err
+    embedded.clear()
+    assert cli("kb", "reindex").code == 0 and embedded == []
+    assert cli("kb", "search", "650", "--json").json == before
+
+
+def test_a_library_of_a_later_format_is_refused(cli):
+    cli("kb", "add", write("policy.md", POLICY))
+    library = graphs.open_retriever().libraries[0]
+    with library._client(writing=True) as client:
+        Catalogue.find(client, library.folder.name).revise(format=2)
+    assert "Upgrade" in cli("kb", "search", "650").err
+
+
+class Embeddings(QuietHandler):
+    def do_POST(self):
+        texts = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["input"]
+        self.server.batches.append(texts)
+        data = [
+            {"index": n, "embedding": [1.0, 9.0 * ("rail" in text or "Trains" in text)]} for n, text in enumerate(texts)
+        ]
+        self.respond(200, json.dumps({"data": data}).encode(), Content_Type="application/json")
+
+
+def test_another_embedder_is_refused_until_the_named_command_has_run(cli, set_variables):
+    path = write("policy.md", POLICY + "".join(f"# Rule {n}\n\nNone.\n" for n in range(11)))
+    cli("kb", "add", path, "--project", "my work")
+    with LoopbackServer(Embeddings) as provider:
+        provider.batches = []
+        set_variables(TEAMWRIGHT_EMBEDDINGS="dashscope:v4", DASHSCOPE_API_KEY="k", DASHSCOPE_BASE_URL=provider.origin)
+        for command in (["add", path], ["search", "rail"]):
+            run = cli("kb", *command, "--project", "my work")
+            assert run.code == 1 and "`teamwright kb reindex --project 'my work'`" in run.err
+        provider.batches.clear()
+        assert cli("kb", "reindex", "--project", "my work").out == "13 passages are indexed with dashscope:v4.\n"
+        assert [len(batch) for batch in provider.batches] == [10, 3]
+        assert found("rail", project="my work", k=1) == ["Trains\nSecond class."]
+
+
+def test_a_provider_without_embeddings_is_named(cli, set_variables):
+    set_variables(TEAMWRIGHT_EMBEDDINGS="deepseek:any", DEEPSEEK_API_KEY="k")
+    assert "offers no such model" in cli("kb", "list").err

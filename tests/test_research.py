@@ -1,0 +1,109 @@
+import re
+
+import pytest
+
+import graphs
+from graphs.persistence import Saver
+from graphs.settings import load_settings
+from graphs.team import build_graph
+
+from helpers import write
+from scripted import Script, answer, plan, use
+
+HOTELS, TRAINS = "Hotels are repaid up to 650 yuan.", "Trains are repaid up to 480 yuan."
+
+
+@pytest.fixture
+def ask(embedded):
+    write("docs/hotels.md", HOTELS)
+    write("docs/trains.md", TRAINS)
+    config, saver = graphs.thread_config("t", docs=["docs"]), Saver(load_settings())
+    yield lambda script, task: build_graph(saver, models=script).invoke({"task": task}, config)
+    saver.close()
+
+
+def label_of(words, prompt):
+    return re.search(rf"(\[\d+\]) \S+\n{words}", prompt)[1]
+
+
+def cited(state):
+    """Each number in the result, with the passage that its label leads to."""
+    passages = {str(citation["n"]): citation["text"] for citation in state["citations"]}
+    return [(number, passages[n]) for number, n in re.findall(r"(\d{3}) \[(\d+)\]", state["result"])]
+
+
+def outcomes(state):
+    return [check["outcome"] for step in state["steps"] for check in step["checks"]]
+
+
+def test_sources_are_built_by_code_in_the_users_language(ask, tmp_path):
+    state = ask(Script(supervisor=plan(a="research"), research="650 [1]。"), "Hotels 的上限是多少钱？")
+    assert state["result"] == f"650 [1]。\n\n来源：\n- [1] {write('docs/hotels.md', HOTELS)}"
+    assert outcomes(state) == ["passed"]
+
+
+def test_a_wrong_number_goes_back_with_the_evidence(ask):
+    script = Script(supervisor=plan(a="research"), research=["It is 480 [1].", "It is 650 [1]."])
+    assert cited(ask(script, "Hotels?")) == [("650", HOTELS)]
+    assert "480 is not in [1], but in [2]" in script.heard["research"][1]
+
+
+def test_what_still_fails_is_delivered_in_plain_sight_without_inventions(ask):
+    script = Script(
+        supervisor=plan(a="research"), research=[f"It is {n} [1][9] https://x.example" for n in (7, 8, 9, 650)]
+    )
+    state = ask(script, "Hotels?")
+    assert state["research"] == "It is 9 [1]" and outcomes(state) == ["failed"] and script.calls["research"] == 3
+    assert "9 is not in [1]" in state["messages"][-1].text
+    assert "x.example" not in state["result"]
+
+
+@pytest.mark.parametrize("with_writer", [False, True])
+def test_labels_stay_right_when_two_steps_each_have_a_first_passage(ask, with_writer):
+    steps = plan(a="research", b="research", **({"c": "writer b a"} if with_writer else {}))
+    script = Script(supervisor=steps.replace("TASK-a", "Hotels").replace("TASK-b", "Trains"))
+    script.set(research=lambda prompt: "650 [1]." if prompt.endswith("Hotels.") else "480 [1].")
+    script.set(writer=lambda prompt: " ".join(sorted(re.findall(r"\d{3} \[\d\]\.", prompt), reverse=True)))
+    state = ask(script, "Limits?")
+    assert cited(state) == [("650", HOTELS), ("480", TRAINS)] and set(outcomes(state)) == {"passed"}
+
+
+def test_labels_stay_right_across_turns(ask):
+    script = Script(supervisor=[plan(a="research"), plan(a="research"), answer("Sure."), plan(a="writer")])
+    script.set(research=["650 [1].", "480 [1]."], writer=lambda prompt: " ".join(re.findall(r"\d{3} \[\d\]\.", prompt)))
+    assert cited(ask(script, "Hotels?")) == [("650", HOTELS)]
+    assert cited(ask(script, "Trains?")) == [("480", TRAINS)]
+    assert ask(script, "Thanks.")["citations"] == []
+    state = ask(script, "Put both in a line.")
+    assert cited(state) == [("650", HOTELS), ("480", TRAINS)] and outcomes(state) == ["passed"]
+    assert "Sources:" not in script.heard["writer"][0]
+
+
+def test_a_writer_that_changes_a_cited_number_is_sent_back(ask):
+    script = Script(
+        supervisor=plan(a="research", b="writer a"), research="650 [1].", writer=["950 [1].", "Say 650 [1]."]
+    )
+    assert cited(ask(script, "Hotels?")) == [("650", HOTELS)] and script.calls["writer"] == 2
+
+
+def test_a_second_search_adds_citable_passages_and_repeats_none(ask):
+    for number in range(9):
+        write(f"more/{number}.md", f"Hotels rule number {number}.")
+    graphs.thread_config("t", docs=["more"])
+    replies = [use("search_knowledge", query="trains"), lambda prompt: f"480 {label_of('Trains', prompt)}."]
+    script = Script(supervisor=plan(a="research"), research=replies)
+    assert cited(ask(script, "Hotels rule?")) == [("480", TRAINS)]
+    first, second = script.heard["research"]
+    assert TRAINS not in first and max(second.count(f"number {number}.") for number in range(9)) == 1
+
+
+def test_a_roles_brackets_are_not_taken_for_labels(ask):
+    script = Script(supervisor=plan(a="research", b="math a"), research="650 [1].", math="It lies in [2].")
+    state = ask(script, "Hotels?")
+    assert "[1]" not in script.heard["math"][0] and len(state["citations"]) == 1 and "in [2]." in state["result"]
+
+
+def test_passages_are_marked_as_data(ask):
+    script = Script(supervisor=plan(a="research"), research="Fine.")
+    ask(script, "Hotels?")
+    assert f"<data>\n[1] hotels.md\n{HOTELS}\n</data>" in script.heard["research"][0]

@@ -20,6 +20,10 @@ from knowledge.passages import Passage
 UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003134f"
 WORD = re.compile(rf"([{UNSPACED}]+)|([^\W_{UNSPACED}]+)")
 THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
+# Not "it", "us" or "who", which are also names.
+FILLERS = """a an and are as at be been by did do does for from had has have how in is its of on or than that the
+this to was were what when where which why with"""
+STOP_WORDS = frozenset(FILLERS.split())
 K1, B = 1.2, 0.75
 # Common terms cost most of a query and decide little, so candidates come from the rarest that fit in this.
 POSTINGS_BUDGET = 10_000
@@ -45,10 +49,10 @@ def terms(text: str) -> list[str]:
     stemmer = Stemmer("english")
     found: list[str] = []
     for unspaced, word in WORD.findall(THOUSANDS.sub("", unicodedata.normalize("NFKC", text).casefold())):
-        if word:
-            found.append(stemmer.stemWord(word))
-        else:
+        if unspaced:
             found.extend([left + right for left, right in pairwise(unspaced)] or [unspaced])
+        elif word not in STOP_WORDS:
+            found.append(stemmer.stemWord(word))
     return found
 
 
@@ -97,6 +101,7 @@ class KeywordIndex:
         return dict(self.db.execute("SELECT source, version FROM files ORDER BY source"))
 
     def put(self, source: str, version: str, passages: Iterable[tuple[Passage, int]]) -> None:
+        """`passages` come in the file's order, each with its number of embedded pieces."""
         self.remove(source)
         self.db.execute("INSERT INTO files VALUES (?, ?)", (source, version))
         for passage, pieces in passages:
@@ -120,7 +125,7 @@ class KeywordIndex:
         rows = self._candidates(spread, limit)
         for passage_id in also:
             rows.update(row for (row,) in self.db.execute("SELECT row FROM passages WHERE id = ?", (passage_id,)))
-        return [self._match(row, weights, max(1, total_terms / count)) for row in sorted(rows)]
+        return [self._match(row, weights, max(1, total_terms) / count) for row in sorted(rows)]
 
     def _spread(self, term: str) -> int:
         row = self.db.execute("SELECT doc FROM vocabulary WHERE term = ?", (term,)).fetchone()
@@ -139,18 +144,24 @@ class KeywordIndex:
         return {row for (row,) in self.db.execute(best, (" OR ".join(chosen), limit))}
 
     def _match(self, row: int, weights: dict[str, float], usual_length: float) -> Match:
-        source, page, text, pieces, length, found = self.db.execute(
-            "SELECT source, page, text, pieces, length, terms"
-            " FROM passages JOIN postings ON postings.rowid = row WHERE row = ?",
-            (row,),
-        ).fetchone()
-        counts = Counter(found.split())
-        damping = K1 * (1 - B + B * length / usual_length)
-        score = sum(weight * counts[term] * (K1 + 1) / (counts[term] + damping) for term, weight in weights.items())
-        return Match(Passage(source, page, text), pieces, score / sum(weights.values()) if weights else 0.0)
+        """Half from the passage, half from it with its neighbours: a cut often parts a subject from its detail."""
+        query = "SELECT source, page, text, pieces FROM passages WHERE row = ?"
+        source, page, text, pieces = self.db.execute(query, (row,)).fetchone()
+        query = "SELECT row, source, terms FROM passages JOIN postings ON postings.rowid = row WHERE row IN (?, ?, ?)"
+        nearby = {at: found for at, file, found in self.db.execute(query, (row - 1, row, row + 1)) if file == source}
+        alone = _bm25(nearby[row].split(), weights, usual_length)
+        in_context = _bm25(" ".join(nearby.values()).split(), weights, usual_length * len(nearby))
+        return Match(Passage(source, page, text), pieces, (alone + in_context) / 2)
 
     def _add_to_totals(self, source: str, sign: int) -> None:
         count, length = self.db.execute(
             "SELECT count(*), total(length) FROM passages WHERE source = ?", (source,)
         ).fetchone()
         self.db.execute("UPDATE totals SET passages = passages + ?, terms = terms + ?", (sign * count, sign * length))
+
+
+def _bm25(found: list[str], weights: dict[str, float], usual_length: float) -> float:
+    counts = Counter(filter(weights.__contains__, found))
+    damping = K1 * (1 - B + B * len(found) / usual_length)
+    score = sum(weights[term] * count * (K1 + 1) / (count + damping) for term, count in counts.items())
+    return score and score / sum(weights.values())

@@ -128,10 +128,16 @@ class Pieces:
         return {_passage_id(row) for batch in batches(firsts) for row in self.rows.get(batch, include=[])["ids"]}
 
     def passages(self, passage_ids: Sequence[str]) -> Iterator[tuple[Passage, int]]:
-        """Each with its number of pieces, in no order."""
+        """In the order asked for, each with its number of pieces."""
         for batch in batches(list(dict.fromkeys(passage_ids))):
-            found = self.rows.get([f"{passage_id}.0" for passage_id in batch])
-            for text, facts in zip(found["documents"] or [], cast(Any, found["metadatas"]), strict=True):
+            rows = [f"{passage_id}.0" for passage_id in batch]
+            found = self.rows.get(rows)
+            stored = dict(
+                zip(
+                    found["ids"], zip(found["documents"] or [], cast(Any, found["metadatas"]), strict=True), strict=True
+                )
+            )
+            for text, facts in (stored[row] for row in rows if row in stored):
                 yield Passage(facts["source"], facts["page"] or None, text), facts["pieces"]
 
     def sweep(self, sources: Sequence[str], keep: Iterable[str] = ()) -> None:

@@ -23,6 +23,7 @@ def decode_as(data: bytes, encoding: str = "") -> tuple[str, str]:
     else:
         match = from_bytes(data, cp_isolation=ENCODINGS).best()
         text, encoding = (str(match), match.encoding) if match is not None else ("\0", "")
-    if "\0" in text:
+    # A stray NUL is a flaw in a text; many mean that it is none.
+    if text.count("\0") > max(len(text) / 100, len(text) > 20):
         raise UnreadableError("it is binary, or text in an encoding that is not recognised")
-    return re.sub(r"\r+\n|\r", "\n", text), encoding
+    return re.sub(r"\r+\n|\r", "\n", text.replace("\0", "")), encoding

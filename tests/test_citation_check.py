@@ -47,7 +47,7 @@ EVIDENCE = Evidence(PASSAGES, ["I stay 3 nights, see https://mine.example/trip",
         'The "cap" is 1200 [1].',
         "Here are 2 points:\n\n13. The limit is 1200 [1].\n14. 十分重要 [3]。",
         "Use `a[7]` or rows_of[8] or x[9], as in $$y[7]$$ [1].\n```\nb[7] = 99  # https://code.example\n```",
-        "See [the rules](https://a.example/rules/), <http://www.a.example/rules#top> and https://mine.example/trip [1].",
+        "[Rules](https://a.example/rules/), <http://www.a.example/rules#top> and https://mine.example/trip [1].",
         "详见https://a.example/rules页面 [1]。",
     ],
 )

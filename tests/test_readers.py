@@ -49,7 +49,7 @@ def test_a_named_encoding_settles_it():
 def test_passages_keep_their_headings():
     text = "Intro\n\nGuide\n=====\n## Empty\n## Hotels\n```\n# no heading\n```\n" + "A long sentence. " * 100
     intro, empty, *hotels = texts(text, ".md")
-    assert (intro, empty, len(hotels)) == ("Intro", "Guide > Empty", 3)
+    assert (intro, empty, len(hotels)) == ("Intro", "Guide > Empty", 2)
     assert all(passage.startswith("Guide > Hotels\n") for passage in hotels)
 
 

@@ -20,7 +20,9 @@ QUERIES = {PENGUINS: "企鹅在冰上挤在一起", VOLCANOES: "火山喷出岩�
 
 
 def notes(folder, topic, count):
-    return [write(f"{folder}/{n}.txt", f"{topic}, says note {n}.") for n in range(count)][0].parent
+    for n in range(count):
+        write(f"{folder}/{n}.txt", f"{topic}, says note {n}.")
+    return folder
 
 
 def hits_on(topic, k):

@@ -26,6 +26,8 @@ class Said(TypedDict):
     by: str
     text: str
     citations: list[Citation]
+    # It failed a check, so it is no evidence for anything.
+    doubted: bool
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ class Bench(Protocol):
 
     async def reading_tools(self) -> list[BaseTool]: ...
 
-    async def retriever(self) -> Retriever: ...
+    async def retriever(self, *, attached_only: bool = False) -> Retriever: ...
 
     async def reach(self) -> list[str]:
         """A line for each thing beyond the documents that the specialists can use."""

@@ -28,7 +28,7 @@ async def consult_citing(
 ) -> Work:
     message = describe(brief, model, ledger, material)
     said = [*brief.inputs, *brief.conversation]
-    earlier = [ledger.adopt(one["text"], one["citations"]) for one in said if one["by"] != USER]
+    earlier = [ledger.adopt(one["text"], one["citations"]) for one in said if one["by"] != USER and not one["doubted"]]
     evidence = Evidence(ledger.passages)
 
     def judge(reply: str, tool_results: list[ToolMessage]) -> list[Check]:

@@ -9,8 +9,8 @@ from knowledge.passages import Passage
 
 CODE = r"(?P<fence>```+|~~~+)[\s\S]*?(?:(?P=fence)|\Z)|(?P<ticks>`+)[^`\n]+(?P=ticks)"
 FORMULA = r"\$\$[\s\S]+?\$\$|\\\([^\n]+?\\\)|\\\[[\s\S]+?\\\]"
-# Indexing outside code marks: a[1], row_sums[2], np.shape[1], f(x)[1] and x[1][2].
-INDEXING = r"(?<![A-Za-z0-9_])(?:[A-Za-z]|[A-Za-z][A-Za-z0-9]*[_.][A-Za-z_][A-Za-z0-9_.]*)(?:\[\d+\])+"
+# Indexing outside code marks, as in a[1] or row_sums[2]. Not "vitamin C[1]" or "Node.js[1]".
+INDEXING = r"(?<![A-Za-z0-9_.'’])(?:[a-z]|[A-Za-z][A-Za-z0-9]*_[A-Za-z0-9_]+)(?:\[\d+\])+"
 NUMBER = r"[1-9]\d{0,2}"
 LABEL = rf"(?P<space>[ \t]?)[\[【［]\^?(?P<numbers>{NUMBER}(?: ?[,，、;\-–] ?{NUMBER})*)[\]】］](?!\((?:https?:|[#/.]))"
 SCANNER = re.compile(f"{CODE}|{FORMULA}|{INDEXING}|{LABEL}")
@@ -32,17 +32,23 @@ def find_labels(text: str) -> Iterator[tuple[re.Match[str], list[int]]]:
     return ((match, _numbers(match)) for match in SCANNER.finditer(text) if match["numbers"])
 
 
+def stands_alone(label: re.Match[str]) -> bool:
+    """One number, and not attached to a Latin word."""
+    before = label.string[label.start() - 1 : label.start()]
+    return label["numbers"].isdigit() and (bool(label["space"]) or not (before.isascii() and before.isalnum()))
+
+
 def labels_in(text: str) -> list[int]:
     return list(dict.fromkeys(n for _, numbers in find_labels(text) for n in numbers))
 
 
-def relabel(text: str, change: Callable[[int], int | None]) -> str:
+def relabel(text: str, change: Callable[[int], int | None], *, lists: bool = True) -> str:
     """None takes a label out. One that does not change is left exactly as it was written."""
 
     def rewrite(match: re.Match[str]) -> str:
         old = _numbers(match)
         new = [changed for n in old if (changed := change(n)) is not None]
-        if new == old:
+        if new == old or (len(old) > 1 and not lists):
             return match[0]
         return match["space"] + "".join(f"[{n}]" for n in new) if new else ""
 
@@ -57,20 +63,22 @@ def without_labels(text: str, citations: Iterable[Citation]) -> str:
 class Ledger:
     """One reader's labels. Each step has its own, and so has the result; text is relabelled as it moves."""
 
-    def __init__(self) -> None:
+    def __init__(self, reserved: Iterable[int] = ()) -> None:
         self.passages: dict[int, Passage] = {}
         self._labels: dict[Passage, int] = {}
+        self._taken = set(reserved)
 
     def label(self, passage: Passage, wish: int | None = None) -> int:
         if passage not in self._labels:
-            n = wish if wish and wish not in self.passages else max(self.passages, default=0) + 1
+            n = wish if wish and wish not in self._taken else max(self._taken, default=0) + 1
+            self._taken.add(n)
             self.passages[n], self._labels[passage] = passage, n
         return self._labels[passage]
 
     def adopt(self, text: str, citations: Iterable[Citation]) -> str:
         """Takes in a text that was labelled elsewhere. Its labels stay as they are unless they are taken."""
         theirs = {cited["n"]: _passage(cited) for cited in citations}
-        free_first = sorted(theirs, key=lambda n: n in self.passages)
+        free_first = sorted(theirs, key=lambda n: n in self._taken)
         moved = {n: self.label(theirs[n], wish=n) for n in free_first}
         return relabel(text, lambda n: moved.get(n, n))
 

@@ -7,35 +7,25 @@ from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolCal
 
 from agents.brief import Bench, Brief, Work, describe
 from agents.citing import consult_citing
-from agents.labels import Ledger
+from agents.labels import Ledger, labels_in
 from agents.models.client import profile_of
-from agents.sources import LabelledResults, search_tool, show
+from agents.sources import LabelledResults, first_passages, ledger_for, passage_count, search_tool, show
 from knowledge.passages import Passage
-from knowledge.retriever import Retriever
-
-PASSAGES = 8
-PASSAGES_FOR_A_SMALL_MODEL = 4
 
 
 async def work(brief: Brief, bench: Bench) -> Work:
     model, tools, retriever = await asyncio.gather(bench.model("research"), bench.reading_tools(), bench.retriever())
     small = profile_of(model).small
-    count = PASSAGES_FOR_A_SMALL_MODEL if small else PASSAGES
-    ledger, material = Ledger(), ""
+    count, ledger, material = passage_count(model), ledger_for(brief), ""
     labelling = LabelledResults(ledger, brief.users_words, f"{brief.step} {brief.request}", count)
     if await asyncio.to_thread(retriever.sources):
-        material = labelling.show(await asyncio.to_thread(_first_passages, retriever, brief, count))
+        named = [ledger.passages[n] for n in labels_in(brief.request) if n in ledger.passages]
+        material = labelling.show(list(dict.fromkeys([*named, *await first_passages(retriever, brief, count)])))
         tools = [*tools, search_tool(retriever, count)]
     examples = _examples(model, has_documents=bool(material)) if small else []
     return await consult_citing(
         "research", model, brief, ledger, material, tools=tools, middleware=[labelling], examples=examples
     )
-
-
-def _first_passages(retriever: Retriever, brief: Brief, count: int) -> list[Passage]:
-    """The step says what is wanted, and the request has the details that a plan may lose."""
-    hits = [hit for query in dict.fromkeys([brief.step, brief.request]) for hit in retriever.search(query, count)]
-    return list(dict.fromkeys(hit.passage for hit in sorted(hits, key=lambda hit: -hit.score)))[:count]
 
 
 def _examples(model: BaseChatModel, *, has_documents: bool) -> list[AnyMessage]:

@@ -3,22 +3,45 @@
 import asyncio
 import json
 from collections.abc import Callable, Sequence
-from pathlib import PurePath
 from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
+from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool, tool
 
+from agents.brief import Brief
 from agents.checks.claims import address, links_in
-from agents.labels import Ledger
+from agents.labels import Ledger, labels_in
+from agents.models.client import profile_of
 from agents.prompt import as_data
 from knowledge.keywords import terms
 from knowledge.passages import Passage
 from knowledge.retriever import Retriever
 
+PASSAGES = 8
+PASSAGES_FOR_A_SMALL_MODEL = 4
 # Tools that return passages as JSON.
 FINDERS = ("search_knowledge", "web_search", "fetch_url")
+
+
+def passage_count(model: BaseChatModel) -> int:
+    return PASSAGES_FOR_A_SMALL_MODEL if profile_of(model).small else PASSAGES
+
+
+def ledger_for(brief: Brief) -> Ledger:
+    """A request that names a label means the passage that the last result gave it to."""
+    ledger = Ledger()
+    if labels_in(brief.request):
+        ledger.adopt("", next((said["citations"] for said in reversed(brief.conversation) if said["citations"]), []))
+    return ledger
+
+
+async def first_passages(retriever: Retriever, brief: Brief, count: int) -> list[Passage]:
+    """The step says what is wanted, and the request has the details that a plan may lose."""
+    queries = dict.fromkeys([brief.step, brief.request])
+    hits = [hit for query in queries for hit in await asyncio.to_thread(retriever.search, query, count)]
+    return list(dict.fromkeys(hit.passage for hit in sorted(hits, key=lambda hit: -hit.score)))[:count]
 
 
 def search_tool(retriever: Retriever, count: int) -> BaseTool:
@@ -33,8 +56,7 @@ def search_tool(retriever: Retriever, count: int) -> BaseTool:
 def show(passages: Sequence[Passage], ledger: Ledger) -> str:
     shown = []
     for passage in passages:
-        name = passage.source if "://" in passage.source else PurePath(passage.source).name
-        place = name + (f", page {passage.page}" if passage.page else "")
+        place = passage.short_name + (f", page {passage.page}" if passage.page else "")
         shown.append(as_data(f"[{ledger.label(passage)}] {place}\n{passage.text}"))
     return "\n".join(["Passages:", *shown]) if shown else ""
 

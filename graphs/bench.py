@@ -13,7 +13,7 @@ from agents.models.client import connect
 from agents.models.local import serve
 from agents.models.profiles import Endpoint
 from graphs.endpoints import endpoint_for
-from graphs.libraries import libraries_of
+from graphs.libraries import libraries_of, thread_libraries
 from graphs.settings import Settings, load_settings
 from graphs.threads import Thread, Threads
 from knowledge.readers.web import read_page
@@ -50,8 +50,9 @@ class ThreadBench:
             tools += await builtin_tools("web", read_page, self._settings.searxng_url, private_hosts)
         return tools
 
-    async def retriever(self) -> Retriever:
-        return Retriever(libraries=await asyncio.to_thread(lambda: libraries_of(self._settings, self._thread)))
+    async def retriever(self, *, attached_only: bool = False) -> Retriever:
+        find = thread_libraries if attached_only else libraries_of
+        return Retriever(libraries=await asyncio.to_thread(lambda: find(self._settings, self._thread)))
 
     async def reach(self) -> list[str]:
         return ["Research can search the web and read pages."] if await self._option("web") else []

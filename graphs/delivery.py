@@ -5,8 +5,9 @@ from typing import Any
 
 from langchain_core.messages import AIMessage
 
+from agents.checks import failures
 from agents.errors import RunError
-from agents.labels import Citation, Ledger
+from agents.labels import Citation, Ledger, labels_in
 from agents.language import is_chinese
 from graphs.report import problems
 from graphs.state import Step
@@ -17,7 +18,9 @@ def deliver(request: str, steps: Sequence[Step], shown: Collection[str], answer:
     errors = list(dict.fromkeys(step["error"] or "" for step in steps if step["status"] == "failed"))
     if not shown and not answer:
         raise RunError(errors[0])
-    ledger = Ledger()
+    # A text's own references must not seem to mean another step's sources.
+    texts = [step for step in steps if step["id"] in shown and step["agent"] not in ("code", "math")]
+    ledger = Ledger(n for s in texts for n in {*labels_in(s["output"])} - {cited["n"] for cited in s["citations"]})
     relabelled = {step["id"]: _relabelled(step, ledger) for step in sorted(steps, key=lambda s: s["id"] not in shown)}
     steps = [relabelled[step["id"]] for step in steps]
     citations = ledger.citations(ledger.passages)
@@ -25,13 +28,16 @@ def deliver(request: str, steps: Sequence[Step], shown: Collection[str], answer:
     result = body + sources(citations, chinese=is_chinese(request))
     # A chat window shows only the message, so that must tell of failures too.
     told = "\n\n".join([result, *(f"> {problem}" for problem in problems(steps))])
+    doubted = any(failures(step["checks"]) for step in steps)
     return {
         "result": result,
         "status": "partial" if errors else "done",
         "error": " ".join(errors) or None,
         "steps": steps,
         "citations": citations,
-        "messages": [AIMessage(told, response_metadata={"body_length": len(body), "citations": citations})],
+        "messages": [
+            AIMessage(told, response_metadata={"body_length": len(body), "citations": citations, "doubted": doubted})
+        ],
     }
 
 

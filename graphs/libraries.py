@@ -11,6 +11,7 @@ from graphs.endpoints import named_endpoint
 from graphs.settings import Settings
 from graphs.threads import Scope, Thread, Threads
 from knowledge.embeddings import Embedder, LocalEmbedder
+from knowledge.ingest import add
 from knowledge.library import Library
 from knowledge.passages import fingerprint
 
@@ -36,11 +37,16 @@ def libraries_of(settings: Settings, thread: Thread | None) -> list[Library]:
 
 
 def attach(settings: Settings, thread: Thread, paths: Sequence[Path], encoding: str = "") -> None:
-    if not paths:
-        return
-    from knowledge.ingest import add
-
+    """Adds `paths` to the thread's library, and brings what was attached before up to date."""
     roots = existing(paths)
+    # One that is gone, as a temporary file would be, keeps its text.
+    earlier = [path for path in map(Path, thread.options.get("docs", [])) if path.exists() and path not in roots]
+    for library in thread_libraries(settings, thread) if earlier else []:
+        refreshed = add(library, earlier)
+        if changed := [*refreshed.added, *refreshed.updated, *refreshed.removed]:
+            log.warning("Attached files have changed, and were read again: %s", ", ".join(changed[:NOTICES_SHOWN]))
+    if not roots:
+        return
     docs = list(dict.fromkeys([*thread.options.get("docs", []), *map(str, roots)]))
     (library,) = thread_libraries(settings, Threads(settings.home).set_options(thread, docs=docs))
     changes = add(library, roots, known_encoding(encoding))

@@ -11,6 +11,7 @@ from langgraph.errors import GraphBubbleUp
 from langgraph.graph.state import CompiledStateGraph
 
 from agents.brief import Bench, Brief, Said, Work
+from agents.checks import failures
 from agents.errors import AgentError, RunError
 from graphs.bench import Models, ThreadBench
 from graphs.settings import Settings
@@ -48,7 +49,9 @@ def announce(kind: str, **details: Any) -> None:
 
 
 def output_of(step: Step) -> Said:
-    return Said(by=step["agent"], text=step["output"], citations=step["citations"])
+    return Said(
+        by=step["agent"], text=step["output"], citations=step["citations"], doubted=bool(failures(step["checks"]))
+    )
 
 
 async def perform(step: Step, agent: Agent, brief: Brief, bench: Bench) -> Step:

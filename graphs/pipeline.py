@@ -56,7 +56,8 @@ def first_role(state: PipelineState) -> str:
 
 
 async def write(state: PipelineState, bench: ThreadBench) -> dict[str, Any]:
-    step = await perform(state["steps"][0], writer.work, Brief(state["request"], conversation(state)), bench)
+    drafting = partial(writer.work, from_attachments=True)
+    step = await perform(state["steps"][0], drafting, Brief(state["request"], conversation(state)), bench)
     return {"steps": [step], "draft": step["output"]}
 
 

@@ -90,6 +90,7 @@ def conversation(state: State) -> list[Said]:
             by=TEAM if isinstance(message, AIMessage) else USER,
             text=message.text[: message.response_metadata.get("body_length")],
             citations=message.response_metadata.get("citations", []),
+            doubted=message.response_metadata.get("doubted", False),
         )
         for message in state["messages"][-RECENT_MESSAGES - 1 : -1]
         if message.type != "tool" and message.text

@@ -1,5 +1,6 @@
 """Cuts text into passages that make sense alone: each keeps its headings, and table rows their header."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -80,8 +81,10 @@ def _bodies(section: _Section, lines: list[str]) -> Iterator[str]:
     position = section.start
     for first, last in section.tables:
         yield from split_text("\n".join(lines[position:first]))
-        # Word tables often mark no header, and then come with a blank one above it.
-        body = first + (2 if lines[first].strip("| ") else 3)
-        yield from split_rows("\n".join(lines[first : min(body, last)]), lines[body:last])
+        # A Word table may come with a blank row, or a title across it, above its header.
+        body, top = first + 2, lines[first]
+        while body < min(last - 1, first + 4) and top.count("|") > 2 and len(re.findall(r"\| *[^| ]", top)) < 2:
+            body, top = body + 1, lines[body]
+        yield from split_rows("\n".join(lines[first:body]), lines[body:last])
         position = last
     yield from split_text("\n".join(lines[position : section.end]))

@@ -42,7 +42,14 @@ def walk(folder: Path, left_out: dict[str, str]) -> Iterator[Path]:
             elif not (child.exists() and child.resolve().is_relative_to(folder)):
                 left_out[str(child)] = "it is a link that leads out of the folder; name it on its own to add it"
 
-    return visit(folder, [])
+    return visit(folder, _repository_rules(folder))
+
+
+def _repository_rules(folder: Path) -> Rules:
+    """Those above the folder in its repository, unless they ignore the very folder that the user named."""
+    top = next((parent for parent in (folder, *folder.parents) if (parent / ".git").exists()), folder)
+    rules = [rule for parent in reversed(folder.parents) if parent.is_relative_to(top) for rule in _rules_of(parent)]
+    return [] if _is_ignored(folder, rules) else rules
 
 
 def _rules_of(directory: Path) -> Rules:

@@ -16,6 +16,7 @@ from knowledge.passages import Entry, Passage
 from knowledge.readers import MAX_BYTES, TOO_LARGE, read
 from knowledge.readers.reading import has_ocr
 from knowledge.store import batches
+from knowledge.text import is_unicode
 
 File = tuple[Entry, list[Passage]]
 
@@ -29,12 +30,15 @@ class Changes:
     updated: list[str] = field(default_factory=list)
     unchanged: list[str] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
+    # Added by name, or before a rule came to ignore them.
+    ignored: list[str] = field(default_factory=list)
     # By path: why a file, or part of one, was not read; and the encoding of one whose bytes did not settle it.
     left_out: dict[str, str] = field(default_factory=dict)
     guessed: dict[str, str] = field(default_factory=dict)
 
     def notices(self) -> list[str]:
         return [
+            *(f"{path} is ignored, but stays in the library until `teamwright kb remove`." for path in self.ignored),
             *(f"Left out of the library: {path}: {cause}." for path, cause in self.left_out.items()),
             *(
                 f"Read {path} as {name}. If its text is garbled, give --encoding."
@@ -52,7 +56,7 @@ def add(library: Library, roots: Sequence[Path], encoding: str = "") -> Changes:
     with library.one_writer(), progress_bar("Adding", len(paths), "files") as bar:
         library.check_embedder()
         pending: list[File] = []
-        for file in _changed_files(library, paths, encoding, changes):
+        for file in _changed_files(library, paths, roots, encoding, changes):
             if not file:
                 bar.update()
                 continue
@@ -61,7 +65,8 @@ def add(library: Library, roots: Sequence[Path], encoding: str = "") -> Changes:
                 _write(library, pending, bar)
         _write(library, pending, bar)
         # Last, so that a file that was moved finds its vectors still there.
-        changes.removed += [source for source in below(library.sources(), roots) if _is_gone(source)]
+        for source in sorted({*below(library.sources(), roots)} - {*map(str, paths)}):
+            (changes.removed if _is_gone(source) else changes.ignored).append(source)
         library.remove(changes.removed)
     return changes
 
@@ -83,22 +88,26 @@ def _write(library: Library, pending: list[File], bar: "tqdm[Any]") -> None:
         pending.clear()
 
 
-def _changed_files(library: Library, paths: list[Path], encoding: str, changes: Changes) -> Iterator[File | None]:
+def _changed_files(
+    library: Library, paths: list[Path], roots: Sequence[Path], encoding: str, changes: Changes
+) -> Iterator[File | None]:
     """One item a path: None where there is nothing to write."""
     for group in batches(paths):
         known = {entry.source: entry for entry in library.entries([str(path) for path in group])}
         for path in group:
             try:
-                yield _read_if_changed(path, known.get(str(path)), encoding, changes)
+                data = _content(path)
+                # An encoding given for a folder is meant for the files that need one.
+                applies = encoding and (path in roots or not is_unicode(data))
+                yield _read_if_changed(path, data, known.get(str(path)), encoding if applies else "", changes)
             except (UnreadableError, OSError) as error:
                 kept = "; its earlier text is kept" if str(path) in known else ""
                 changes.left_out[str(path)] = f"{getattr(error, 'strerror', None) or error}{kept}"
                 yield None
 
 
-def _read_if_changed(path: Path, known: Entry | None, encoding: str, changes: Changes) -> File | None:
-    source, data = str(path), _content(path)
-    digest = hashlib.sha256(data).hexdigest()
+def _read_if_changed(path: Path, data: bytes, known: Entry | None, encoding: str, changes: Changes) -> File | None:
+    source, digest = str(path), hashlib.sha256(data).hexdigest()
     if known and known.digest == digest:
         # An encoding that was named holds for as long as the bytes do.
         encoding = encoding or known.encoding

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from dataclasses import dataclass
+from pathlib import PurePath
 
 
 @dataclass(frozen=True)
@@ -10,6 +11,11 @@ class Passage:
     source: str
     page: int | None
     text: str
+
+    @property
+    def short_name(self) -> str:
+        """With its folder, which may be all that tells 2023/policy.md from 2024/policy.md."""
+        return self.source if "://" in self.source else "/".join(PurePath(self.source).parts[-2:])
 
     @property
     def id(self) -> str:

@@ -1,6 +1,8 @@
 """Sheets as people lay them out: titles above the header, blank rows, and one table under another."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from statistics import median_high
 
 from knowledge.chunking import HEADING_CHARACTERS, split_rows, split_text
 
@@ -25,28 +27,31 @@ def split_table(rows: Iterable[Sequence[str]], heading: str = "") -> Iterator[st
 
 
 def _tables(rows: Iterable[Row]) -> Iterator[list[Row]]:
-    """After a gap, a row of words among rows that all have figures is the top of another table."""
     table: list[Row] = []
-    after_gap = False
-    for row in rows:
-        if not any(row):
-            after_gap = True
-            continue
-        if after_gap and not _has_figure(row) and len(table) > 1:
-            body = table[_header_position(table) + 1 :]
-            if body and all(map(_has_figure, body[-TOP_ROWS:])):
-                yield table
-                table = []
-        table.append(row)
-        after_gap = False
+    for filled, group in groupby(rows, key=any):
+        block = list(group) if filled else []
+        if table and block and _begins_another(block, table):
+            yield table
+            table = []
+        table += block
     if table:
         yield table
 
 
+def _begins_another(block: list[Row], table: list[Row]) -> bool:
+    """In doubt it does not: a wrong cut takes the header from every row after it."""
+    old, new = _header_position(table), _header_position(block)
+    header, body = block[new], block[new + 1 : new + TOP_ROWS]
+    is_header = sum(map(bool, header)) > 1 and not _has_figure(header) and any(map(_has_figure, body))
+    is_set_apart = new > 0 or sum(map(bool, header)) != sum(map(bool, table[old]))
+    return is_header and is_set_apart and any(map(_has_figure, table[max(old + 1, len(table) - TOP_ROWS) :]))
+
+
 def _header_position(table: list[Row]) -> int:
-    """The first of the fullest rows. The first column does not count, since a header often leaves it blank."""
-    fullness = [sum(map(bool, row[1:])) for row in table[:TOP_ROWS]]
-    return fullness.index(max(fullness))
+    """The first row as full as most are. The first column does not count, since a header often leaves it blank."""
+    fullness = [sum(map(bool, row[1:])) for row in table[: 4 * TOP_ROWS]]
+    usual = min(median_high([count for count in fullness if count] or [0]), max(fullness[:TOP_ROWS]))
+    return next(position for position, count in enumerate(fullness) if count >= usual)
 
 
 def _has_figure(row: Row) -> bool:

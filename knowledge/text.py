@@ -13,6 +13,10 @@ def decode(data: bytes) -> str:
     return decode_as(data)[0]
 
 
+def is_unicode(data: bytes) -> bool:
+    return b"\0" not in data[:2] and bool(from_bytes(data, cp_isolation=["utf_8", "utf_16"]))
+
+
 def decode_as(data: bytes, encoding: str = "") -> tuple[str, str]:
     """The text, with plain line ends, and the encoding that it was read in."""
     if encoding:

@@ -96,12 +96,13 @@ def test_an_earlier_output_backs_only_the_labels_that_it_gave():
 
 
 def test_only_inventions_are_taken_out():
-    text = "Yes [7]. See [this](https://b.example/x), https://b.example/y and https://a.example/rules [1, 8]. `a[7]`"
-    assert without_inventions(text, EVIDENCE) == "Yes. See this, and https://a.example/rules [1]. `a[7]`"
+    text = "Yes [7]. See [this](https://b.example/x), https://b.example/y and https://a.example/rules [1][8]."
+    text += " `a[7]` In [1, 8]."
+    assert without_inventions(text, EVIDENCE) == "Yes. See this, and https://a.example/rules [1]. `a[7]` In [1, 8]."
 
 
 def test_brackets_that_are_no_labels():
-    assert labels_in("[0] [2024] [1](https://a.example) a[2] np.shape[3] \\(x [4]\\) [5]") == [5]
+    assert labels_in("[0] [2024] [1](https://a.example) a[2] row_a[3] \\(x [4]\\) 方案A[5] Node.js[6]") == [5, 6]
 
 
 def test_labels_move_only_where_they_clash():
@@ -109,3 +110,35 @@ def test_labels_move_only_where_they_clash():
     ledger.label(PASSAGES[1])
     theirs = [{"n": n, **vars(PASSAGES[key])} for n, key in [(1, 2), (2, 3), (3, 1)]]
     assert ledger.adopt("A [1]. B【2】. C [3]. `x[1]`", theirs) == "A [3]. B【2】. C [1]. `x[1]`"
+
+
+@pytest.mark.parametrize(
+    ("text", "source", "outcome"),
+    [
+        ("上限为500万元[1]", "上限为500元", "failed"),
+        ("上限为500元[1]", "上限为500万元", "failed"),
+        ("收入为500万元[1]", "单位：万元\n| 收入 | 500 |", "passed"),
+        ("$5 million [1]", "Sales ($ millions): 5", "passed"),
+        ("3-5万 [1]", "30000 to 50000", "passed"),
+        ("Under the policy [1]:\n\n- Leave: 10", "25 days", "failed"),
+        ("Leave is 10 days. That is the policy [1].", "25 days", "failed"),
+        ('It says [1]:\n> "Work from home forever"', "25 days", "failed"),
+        ("Notice is 5 days [1]", "You may give 30 days", "failed"),
+        ("5月 [1]", "In May", "passed"),
+        ("年假为五天[1]", "年假为十天", "failed"),
+        ("In 2024, on 3.11, at 2 pm [1]", "15.03.2024, 3.11.4, 14:00", "passed"),
+        ("3万5千，或一万五 [1]", "35000, 15000", "passed"),
+        ("$1.2B, 0.5, 1.200,50 and 120 [1]", "1,200 million .5 1200.50 bolt,5,120", "passed"),
+        ("200 [1]", "It is 1,200", "failed"),
+        ("Step 1: pay 500 [1]\n| 2 | Hotel | 500 [1] |", "500", "passed"),
+        ("这一百分比和统一千兆，这一十分重要 [1]", "无", "passed"),
+        ("详见https://a.example/docs/了解详情[1]", "https://a.example/docs/", "passed"),
+    ],
+)
+def test_a_sentence_against_its_passage(text, source, outcome):
+    check = citations(text, Evidence({1: Passage("a.md", None, source)}))
+    assert check["outcome"] == outcome, check["detail"]
+
+
+def test_with_nothing_to_cite_lists_and_indexing_are_left_alone():
+    assert citations("Ratings lie in [1, 5]. Use arr[1].", Evidence({}))["outcome"] == "skipped"

@@ -191,3 +191,19 @@ def test_another_embedder_is_refused_until_the_named_command_has_run(cli, set_va
 def test_a_provider_without_embeddings_is_named(cli, set_variables):
     set_variables(TEAMWRIGHT_EMBEDDINGS="deepseek:any", DEEPSEEK_API_KEY="k")
     assert "offers no such model" in cli("kb", "list").err
+
+
+def test_an_encoding_for_a_folder_leaves_its_unicode_files_alone(cli):
+    write("docs/new.txt", "报销上限为五百元")
+    write("docs/old.txt", "年假".encode("gbk"))
+    cli("kb", "add", "docs", "--encoding", "gbk")
+    assert sorted(found("x")) == ["年假", "报销上限为五百元"]
+
+
+def test_the_repositorys_rules_hold_and_a_file_ignored_later_is_named(cli):
+    for name in ("repo/.git/HEAD", "repo/sub/a.md", "repo/sub/b.md", "repo/sub/c.log"):
+        write(name, "Text.")
+    write("repo/.gitignore", "*.log")
+    cli("kb", "add", "repo/sub")
+    write("repo/.gitignore", "*.log\nb.md")
+    assert "b.md is ignored, but stays" in cli("kb", "add", "repo/sub").err and names(cli) == ["a.md", "b.md"]

@@ -110,11 +110,12 @@ def test_a_workbook_keeps_sheets_formats_and_stacked_tables():
     book.active.merge_cells("A1:C1")
     book.active["B4"].number_format = "0.0%"
     book.active.row_dimensions[4].hidden = True  # as a filter leaves it
-    book.create_sheet("库存").append(["件数", 3])
+    book.create_sheet("库存").append(["件数", 3, "=B1*2"])
+    book["库存"]["B1"].number_format = "000"
     assert texts(saved(book), ".xlsx") == [
         "Sales\nReport\n| area | share | day |\n| east | 12.5% | 2024-03-05 |",
         "Sales\n| cost | sum |\n| rent | 9 |",
-        "库存\n| 件数 | 3 |",
+        "库存\n| 件数 | 003 | =B1*2 |",
     ]
 
 
@@ -217,3 +218,25 @@ def test_the_limit_covers_the_unpacked_size(monkeypatch):
     monkeypatch.setattr(readers, "MAX_BYTES", len(data) + 1)
     with pytest.raises(UnreadableError, match="once unpacked"):
         read(data, ".docx")
+
+
+@pytest.mark.parametrize("middle", ["\nExpenses,,\n", "\nOther,n/a,n/a\n", "Odd,1,2,a note\n"])
+def test_a_gap_or_a_note_does_not_change_the_header(middle):
+    passages = texts(f"Item,2023,2024\nSales,1,2\nFees,3,4\n{middle}" + "Rent,30,40\n" * 200, ".csv")
+    assert all(passage.startswith("| Item | 2023 | 2024 |") for passage in passages)
+    assert sum(passage.count("Sales") for passage in passages) == 1
+
+
+def test_excels_unicode_text_is_a_table_and_a_stray_quote_joins_no_rows():
+    assert texts(as_csv("\t").encode("utf-16"), ".txt") == texts(as_csv(), ".csv")
+    assert texts('a\tb\nB\t"open\nC\t5" disk\n', ".tsv") == ['| a | b |\n| B | "open |\n| C | 5" disk |']
+
+
+def test_a_title_across_a_table_does_not_stand_in_for_its_header():
+    table = "| Rates |  |\n|---|---|\n| City | Hotel |\n" + "| Oslo | 140 |\n" * 200
+    assert all("| Rates |  |" in passage and "| City | Hotel |" in passage for passage in texts(table, ".md"))
+
+
+def test_html_keeps_forms_headers_and_powers():
+    (text,) = texts("<body><header>Notice</header><nav>Menu</nav><form><p>10<sup>6</sup></p></form></body>", ".html")
+    assert text.split() == ["Notice", "10^6^"]

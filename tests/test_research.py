@@ -106,4 +106,31 @@ def test_a_roles_brackets_are_not_taken_for_labels(ask):
 def test_passages_are_marked_as_data(ask):
     script = Script(supervisor=plan(a="research"), research="Fine.")
     ask(script, "Hotels?")
-    assert f"<data>\n[1] hotels.md\n{HOTELS}\n</data>" in script.heard["research"][0]
+    assert f"<data>\n[1] docs/hotels.md\n{HOTELS}\n</data>" in script.heard["research"][0]
+
+
+def test_a_number_that_failed_is_no_evidence_for_the_next_step_or_turn(ask):
+    script = Script(supervisor=plan(a="research", b="writer a"), research="It is 999 [1].", writer="Say 999 [1].")
+    assert [outcomes(ask(script, "Hotels?")) for _ in range(2)] == [["failed", "failed"]] * 2
+
+
+def test_a_follow_up_that_names_a_label_gets_that_passage(ask):
+    script = Script(supervisor=plan(a="research"), research="650 [1].")
+    ask(script, "Hotels?")
+    assert cited(ask(script, "Does [1] speak of trains?")) == [("650", HOTELS)]
+
+
+def test_a_texts_own_reference_does_not_take_on_a_source(ask):
+    state = ask(
+        Script(supervisor=plan(a="research", b="writer"), research="650 [1].", writer="As shown [1]."), "Hotels?"
+    )
+    assert state["result"].startswith("650 [2].\n\nAs shown [1].") and cited(state) == [("650", HOTELS)]
+
+
+def test_the_pipeline_writes_from_attachments_as_they_are_now(cli, endpoint, embedded):
+    endpoint.script.set(writer=lambda prompt: re.search(r"to (\d+)", prompt.rpartition("Passages:")[2])[1] + " [1].")
+    endpoint.script.set(**dict.fromkeys(["corrector", "polisher"], lambda prompt: prompt.split("\n")[-2]))
+    path = write("hotels.md", HOTELS)
+    assert cli("write", "Sum it up.", "--docs", path).out == f"650 [1].\n\nSources:\n- [1] {path}\n"
+    write(path, HOTELS.replace("650", "700"))
+    assert cli("write", "Again.", "--continue").out.startswith("700 [1].")

@@ -1,20 +1,21 @@
 """Does a text cite only what was retrieved, and do its numbers and quotations stand there?"""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import PurePath
 
 from agents.checks import Check, failed, passed, skipped
 from agents.checks.claims import Claim, address, claims_in, is_quoted_from, links_in, without_links
 from agents.checks.numbers import Figure, Stated, figures_in
-from agents.labels import labels_in, relabel
+from agents.labels import find_labels, labels_in, relabel, stands_alone
 from knowledge.passages import Passage
 
 NAME = "citations"
-# Outside a cited sentence, a number this small is usually the writer's own count.
+# Outside a cited sentence, a number this small with no unit is usually the writer's own count.
 SMALL_COUNT = 12
 FAULTS_SHOWN = 8
+RUN_ON = re.compile(r"[\u3400-\u9fff]+$")
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,9 @@ class Evidence:
 
     def invented_labels(self, text: str) -> list[int]:
         users_own = {n for words in self.given for n in labels_in(words)}
-        return [n for n in labels_in(text) if n not in self.passages and n not in users_own]
+        # With nothing to cite, [1, 5] and arr[1] are what they look like.
+        used = labels_in(text) if self.passages else [n for label, (n, *_) in find_labels(text) if stands_alone(label)]
+        return [n for n in dict.fromkeys(used) if n not in self.passages and n not in users_own]
 
     def invented_links(self, text: str) -> list[str]:
         sources = [part for passage in self.passages.values() for part in (passage.source, passage.text)]
@@ -40,7 +43,7 @@ class Evidence:
         known = {
             address(url) for part in [*sources, *self.given, *self.earlier] for url in links_in(part.replace("`", " "))
         }
-        return [url for url in links_in(text) if address(url) not in known]
+        return [url for url in links_in(text) if not known & {address(url), address(RUN_ON.sub("", url))}]
 
     @cached_property
     def _earlier_claims(self) -> list[Claim]:
@@ -59,7 +62,9 @@ def citations(text: str, evidence: Evidence) -> Check:
     everything = Stated(evidence.for_labels(list(evidence.passages)))
     numbers = quotations = 0
     for claim in claims_in(text):
-        figures = [figure for figure in figures_in(claim.text) if claim.labels or figure.value > SMALL_COUNT]
+        figures = [
+            figure for figure in figures_in(claim.text) if claim.labels or figure.has_unit or figure.value > SMALL_COUNT
+        ]
         if claim.labels and not {*claim.labels} & {*cited}:
             continue
         if claim.labels:
@@ -78,8 +83,11 @@ def citations(text: str, evidence: Evidence) -> Check:
 
 
 def without_inventions(text: str, evidence: Evidence) -> str:
+    """A list such as [1, 5] stays, since it may be an interval; the failed check still names it."""
     invented = evidence.invented_labels(text)
-    return relabel(without_links(text, evidence.invented_links(text)), lambda n: None if n in invented else n)
+    return relabel(
+        without_links(text, evidence.invented_links(text)), lambda n: None if n in invented else n, lists=False
+    )
 
 
 def _faults_in_cited(claim: Claim, figures: list[Figure], evidence: Evidence) -> list[str]:
@@ -106,4 +114,4 @@ def _written(labels: list[int]) -> str:
 
 
 def _whole(passage: Passage) -> str:
-    return f"{PurePath(passage.source).name}\n\n{passage.page or ''}\n\n{passage.text}"
+    return f"{passage.short_name}\n\n{passage.page or ''}\n\n{passage.text}"

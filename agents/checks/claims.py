@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from urllib.parse import unquote
 
 from agents.labels import CODE, INDEXING, LABEL, labels_in, relabel
@@ -12,8 +12,13 @@ from agents.labels import CODE, INDEXING, LABEL, labels_in, relabel
 URL = r"(?:https?://|www\.)(?:(?<=[/=#_-])[\u3400-\u9fff]+|[^\u3400-\u9fff\s<>()\[\]\"`|*\u2018-\u201d\u3000-\u303f\uff00-\uffef]|\([^\s()]*\))+(?<![.,;:!?'])"
 LINK = re.compile(rf"{CODE}|!?\[(?P<words>[^\[\]\n]*)\]\((?P<target>{URL})[^()\n]*\)|[ \t]?<?(?P<bare>{URL})>?", re.I)
 QUOTATION = re.compile(r'(?<!\d)"([^"\n]+)"|“([^“”\n]+)”|「([^「」\n]+)」|『([^『』\n]+)』')
-SENTENCE_END = re.compile(rf"(?:[。！？]|[.!?](?=[\s\[【]|$))(?:{LABEL})*|\n")
-NUMBERING = re.compile(r"^[ \t>#*+-]*(?:\(?\d+[.)、](?!\d)|（\d+）)|^#+ *\d+(?:\.\d+)*", re.MULTILINE)
+SENTENCE_END = re.compile(rf"(?:[。！？]|[.!?](?=[\s\[【]|$))(?:{LABEL})*")
+NUMBERING = re.compile(
+    r"^[ \t>#*+-]*(?:\(?\d+[.)、](?!\d)|（\d+）|Step \d+|第 ?\d+ ?步|\| *\d\d? *(?=\|))|^#+ *\d+(?:\.\d+)*",
+    re.MULTILINE,
+)
+LEAD_IN = re.compile(rf"[:：](?:{LABEL})*[ *]*$")
+LISTED = re.compile(r"\s*(?:[-*+•>|]|\d+[.)、]|[\"“])")
 ELLIPSIS = re.compile(r"\.{3,}|…+|\[[^\]]*\]")
 
 
@@ -26,8 +31,17 @@ class Claim:
 
 
 def claims_in(text: str) -> Iterator[Claim]:
-    prose = LINK.sub(lambda link: link["words"] or " ", NUMBERING.sub("", text))
-    prose = re.sub(INDEXING, " ", prose)
+    """A list or quotation under a cited line that ends in a colon has that line's labels."""
+    prose = re.sub(INDEXING, " ", LINK.sub(lambda link: link["words"] or " ", text))
+    inherited: list[int] = []
+    for line in filter(str.strip, prose.split("\n")):
+        inherited = inherited if LISTED.match(line) else []
+        for claim in _sentences(NUMBERING.sub("", line)):
+            yield claim if claim.labels else replace(claim, labels=inherited)
+        inherited = (labels_in(line) if LEAD_IN.search(line) else []) or inherited
+
+
+def _sentences(prose: str) -> Iterator[Claim]:
     # A full stop inside a quotation does not part it from its label.
     masked = QUOTATION.sub(lambda quoted: "_" * len(quoted[0]), prose)
     start = 0

@@ -6,15 +6,25 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 
-SCALES = {"hundred": 2, "thousand": 3, "k": 3, "million": 6, "m": 6, "billion": 9, "bn": 9, "trillion": 12}
+SCALES = {"hundred": 2, "thousand": 3, "k": 3, "million": 6, "m": 6, "billion": 9, "b": 9, "bn": 9, "trillion": 12}
 SCALES |= {"百": 2, "千": 3, "万": 4, "萬": 4, "十万": 5, "百万": 6, "千万": 7, "亿": 8, "億": 8, "万亿": 12}
-CHINESE_SCALE = "十万|百万|千万|万亿|[万萬亿億]|百(?!分)|千(?![米克瓦卡])"
-SCALE = rf" ?(?:{CHINESE_SCALE}|(?:hundred|thousand|[mb]illion|trillion)\b)|(?:k|m|bn)\b"
+SCALE_WORD = "十万|百万|千万|万亿|[万萬亿億]|百(?!分)|千(?![米克瓦卡兆])|(?:hundred|thousand|[mb]illion|trillion)"
 GROUPED = r"\d{1,3}(?:[,'’]\d{3})+(?!\d)(?:\.\d+)?"
-DIGITS = re.compile(rf"(?P<digits>{GROUPED}|\d+(?:\.\d+(?!\.?\d))?)(?P<scale>{SCALE})?", re.IGNORECASE)
-# 1.200,50 and 1 200: read in sources only, as a second reading.
-CONTINENTAL = re.compile(r"(?<![\d.,])(\d{1,3}(?:[. ]\d{3})+|\d+)(?:,(\d{1,2}))?(?!\d)")
+# 1.200,50 and 1 200.
+CONTINENTAL = r"(?<![\d.,])(\d{1,3}(?:[. ]\d{3})+|\d+)(?:,(\d{1,2}))?(?!\d)"
+DIGITS = re.compile(
+    rf"(?:(?P<continental>\d{{1,3}}(?:\.\d{{3}})+,\d\d?(?!\d))|(?P<dotted>\d+(?:\.\d+){{2,}})"
+    rf"|(?P<digits>{GROUPED}|\d+(?:\.\d+)?|(?<![\w.])\.\d+))"
+    rf"(?:(?P<wan>万(?P<thousands>\d)千)|(?P<scale> ?(?:{SCALE_WORD}))|(?P<letter>(?:k|m|bn?)\b)|(?P<pm> ?p\.?m\b))?",
+    re.IGNORECASE,
+)
+# The 3 of "3 to 5 million".
+RANGE_SCALE = re.compile(rf" ?(?:[-–~至到]|to|and) ?[\d,.]+ ?({SCALE_WORD})", re.IGNORECASE)
+# A table gives its scale once, as in 单位：万元 or "in millions".
+TABLE_SCALE = re.compile(rf"(?:[:(]|\bin|[$€£¥]) ?({SCALE_WORD})", re.IGNORECASE)
 ON_THE_HOUR = re.compile(r"(?<=\d):00\b")
+CHINESE_UNIT = "天|个?(?:月|小时|工作日)|年|周|分钟|元|岁|倍|折"
+UNIT = re.compile(rf" ?(?:%|{CHINESE_UNIT}|(?:minute|hour|day|night|week|month|year|percent|dollar|euro|yuan)s?\b)")
 
 UNITS = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
 seventeen eighteen nineteen"""
@@ -27,18 +37,20 @@ VALUES |= {
     word: value for words in ("零一二三四五六七八九", "〇壹贰叁肆伍陆柒捌玖") for value, word in enumerate(words)
 }
 VALUES |= {"两": 2, "兩": 2}
-MULTIPLIERS = {word: 10**power for word, power in SCALES.items() if word not in ("k", "m", "bn")}
+MULTIPLIERS = {word: 10**power for word, power in SCALES.items() if len(word) > 2 or not word.isascii()}
 MULTIPLIERS |= {"十": 10, "拾": 10, "佰": 100, "仟": 1000}
 NAMED = {word: value for words in (ORDINALS, MONTHS) for value, word in enumerate(words.split(), 1)}
 NAMED |= {month[:3]: NAMED[month] for month in MONTHS.split()} | {"once": 1, "twice": 2, "dozen": 12, "half": 50}
+del NAMED["may"]
 
 ENGLISH_WORD = "|".join(word for word in VALUES | MULTIPLIERS if word.isascii())
 ENGLISH = re.compile(rf"\b(?:{ENGLISH_WORD})\b(?:(?:[ -]|(?<=hundred) and )(?:{ENGLISH_WORD})\b)*")
 CHINESE_WORD = "[" + "".join(word for word in VALUES | MULTIPLIERS if len(word) == 1) + "]"
 CHINESE = re.compile(rf"({CHINESE_WORD}{{1,30}})(?:点([零一二三四五六七八九]{{1,9}}))?")
-# Plainly a figure, unlike 十分 (very), 千万 (by all means) or 一些 (some).
+# Plainly a figure, unlike 十分 (very), 千万 (by all means), 一些 (some) or 这一百分比 (this percentage).
 CHINESE_FIGURE = re.compile(
-    rf"[一二两三四五六七八九][十百千万]{CHINESE_WORD}{{0,28}}(?!点)|十[一二三四五六七八九](?!点)"
+    rf"(?<![这那统唯同每某任\d点])(?:[一二两三四五六七八九][十百千万]{CHINESE_WORD}{{0,28}}+|十[一二三四五六七八九]"
+    rf"|(?<![几数])[三四五六七八九十](?={CHINESE_UNIT}))(?![点分])"
 )
 
 
@@ -46,35 +58,56 @@ CHINESE_FIGURE = re.compile(
 class Figure:
     written: str
     value: Decimal
-    # Without its scale word: 1.2 for "1.2 million".
-    bare: Decimal
+    # What else it may mean, such as 14 for "2 pm".
+    other: Decimal | None = None
+    has_unit: bool = False
 
 
 def figures_in(text: str) -> Iterator[Figure]:
     """The numbers that a text asserts. Those in English words are left out, since most are not figures."""
     text = ON_THE_HOUR.sub("", _normalised(text))
     for match in DIGITS.finditer(text):
-        bare = Decimal(re.sub("[,'’]", "", match["digits"]))
-        yield Figure(match[0], bare.scaleb(SCALES.get((match["scale"] or "").strip().lower(), 0)), bare)
+        if match["dotted"]:  # a date or a version
+            yield from (Figure(match[0], Decimal(part)) for part in match["dotted"].split("."))
+        else:
+            has_unit = bool(UNIT.match(text, match.end())) or text[match.start() - 1 : match.start()] in tuple("$€£¥")
+            yield Figure(match[0], *_readings(match), has_unit=has_unit)
     for match in CHINESE_FIGURE.finditer(text):
-        value = Decimal(_spelled(match[0]))
-        yield Figure(match[0], value, value)
+        yield Figure(match[0], Decimal(_spelled(match[0])), has_unit=bool(UNIT.match(text, match.end())))
+
+
+def _readings(match: re.Match[str]) -> tuple[Decimal, Decimal | None]:
+    if match["continental"]:
+        return Decimal(match["continental"].replace(".", "").replace(",", ".")), None
+    bare = Decimal(re.sub("[,'’]", "", match["digits"]))
+    if match["wan"]:
+        return bare * 10_000 + int(match["thousands"]) * 1000, None
+    if match["scale"]:
+        return _scaled(bare, match["scale"]), None
+    if match["letter"]:  # 5m may be metres
+        return _scaled(bare, match["letter"]), bare
+    if shared := RANGE_SCALE.match(match.string, match.end()):
+        return bare, _scaled(bare, shared[1])
+    return bare, bare + 12 if match["pm"] else None
+
+
+def _scaled(number: Decimal, word: str) -> Decimal:
+    return number.scaleb(SCALES[word.strip().lower()])
 
 
 class Stated:
     """The numbers that a source states, in every reading that they allow."""
 
     def __init__(self, text: str) -> None:
-        figures = list(figures_in(text))
-        self.scaled = {figure.bare for figure in figures if figure.bare != figure.value}
-        self.values = {figure.value for figure in figures} | set(_other_readings(_normalised(text).lower()))
-        self.unscaled = {figure.value for figure in figures if figure.bare == figure.value}
+        text = _normalised(text)
+        self.values = {
+            value for figure in figures_in(text) for value in (figure.value, figure.other) if value is not None
+        }
+        self.values |= {_scaled(value, word) for word in set(TABLE_SCALE.findall(text)) for value in self.values}
+        self.values.update(_other_readings(text))
 
     def __contains__(self, figure: Figure) -> bool:
-        if figure.value == figure.bare:
-            return figure.value in self.values or figure.value in self.scaled
-        # A table may give its scale once, in its heading.
-        return figure.value in self.values or figure.bare in self.unscaled
+        return figure.value in self.values or figure.other in self.values
 
 
 def _normalised(text: str) -> str:
@@ -83,7 +116,13 @@ def _normalised(text: str) -> str:
 
 
 def _other_readings(text: str) -> Iterator[Decimal]:
-    for whole, fraction in CONTINENTAL.findall(text):
+    if re.search(r"\bMay\b", text):  # in small letters it is the verb
+        yield Decimal(5)
+    text = text.lower()
+    # The 3.11 of 3.11.4, and the cells of a line such as bolt,5,120.
+    yield from map(Decimal, re.findall(r"(?<![\d.])\d+\.\d+(?=\.\d)", text))
+    yield from (Decimal(cell) for cells in re.findall(r"[^\d\s],(\d[\d,]*)", text) for cell in cells.split(",") if cell)
+    for whole, fraction in re.findall(CONTINENTAL, text):
         if fraction or not whole.isdigit():
             yield Decimal(f"{re.sub('[. ]', '', whole)}.{fraction or 0}")
     for match in ENGLISH.finditer(text):
@@ -99,6 +138,8 @@ def _spelled(words: Iterable[str]) -> int:
     words = list(words)
     if not any(word in MULTIPLIERS or word.isascii() for word in words):  # digit by digit, as in 二〇二四
         return int("".join(str(VALUES[word]) for word in words))
+    if len(words) > 2 and words[-2] in ("百", "千", "万") and words[-1] in VALUES:  # 一万五 is 一万五千
+        words.append({"百": "十", "千": "百", "万": "千"}[words[-2]])
     parts: list[int] = []
     for word in words:
         if word in VALUES:

@@ -11,7 +11,8 @@ from knowledge.readers.reading import Reading
 from knowledge.tables import split_table
 
 SHEETS = (".xls", ".xlsb", ".ods")
-ANCHOR = re.compile(r'<a id="[^"]*"></a>')
+# Anchors, and bold marks, which can fall inside a number.
+MARKUP = re.compile(r'<a id="[^"]*"></a>|(?<![\\*])\*\*(?!\*)')
 
 
 def read(data: bytes, suffix: str) -> Reading:
@@ -19,7 +20,7 @@ def read(data: bytes, suffix: str) -> Reading:
     try:
         if suffix in SHEETS:
             return _sheets(anydoc.to_document(data, kind))
-        return Reading().add(split_markdown(ANCHOR.sub("", anydoc.to_markdown_bytes(data, kind))))
+        return Reading().add(split_markdown(MARKUP.sub("", anydoc.to_markdown_bytes(data, kind))))
     except anydoc.EncryptedError:
         raise UnreadableError("it is encrypted; save a copy without the password") from None
     except anydoc.ResourceLimitError as error:

@@ -15,8 +15,8 @@ from knowledge.chunking import HEADING_CHARACTERS, split_text
 from knowledge.errors import UnreadableError
 from knowledge.readers.reading import Reading, has_ocr
 
-# A scan may carry a page number or the scanner's stamp as text.
-STAMP_CHARACTERS = 60
+# A scan may carry a page number or a download stamp as text.
+STAMP_CHARACTERS = 200
 # With no text at all, this many shapes are letters drawn as outlines.
 OUTLINED_SHAPES = 50
 OCR_PIXELS = 2400
@@ -44,7 +44,9 @@ def _read_pages(document: Any) -> Reading:
             text = re.sub("[\x02\ufffe]", "", page.get_textpage().get_text_range()).replace("\r\n", "\n")
             if _is_scanned(page, text):
                 if has_ocr():
-                    text = _recognise(page) or text
+                    # A slide on a picture is no scan, and its own text is the better one.
+                    recognised = _recognise(page)
+                    text = recognised if len(recognised) > 1.2 * len(text.strip()) else text
                 else:
                     unread.append(number)
         sections = list(_sections(text, heading, outline[number]))
@@ -87,7 +89,7 @@ def _is_scanned(page: Any, text: str) -> bool:
     if not text.strip():
         return bool(pictures) or len(list(page.get_objects([raw.FPDF_PAGEOBJ_PATH]))) > OUTLINED_SHAPES
     covered = sum((right - left) * (top - bottom) for left, bottom, right, top in pictures)
-    return bool(covered > 0.7 * page.get_width() * page.get_height())
+    return bool(covered > 0.5 * page.get_width() * page.get_height())
 
 
 def _recognise(page: Any) -> str:

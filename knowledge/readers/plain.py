@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import islice
 
 from knowledge.chunking import CODE_CUTS, split_markdown, split_text
@@ -25,31 +25,51 @@ def split(text: str, suffix: str) -> Iterable[str]:
         return split_markdown(html_as_markdown(text))
     if suffix in (".csv", ".tsv"):
         return split_table(_rows(text))
+    if suffix == ".txt" and _is_tab_separated(text):
+        return split_table(_rows(text, "\t"))
     return split_text(text) if suffix in PROSE else split_text(text, CODE_CUTS)
 
 
 def html_as_markdown(html: str) -> str:
-    from html_to_markdown import ConversionOptions, convert
+    from html_to_markdown import ConversionOptions, PreprocessingOptions, convert
 
-    options = ConversionOptions(extract_metadata=False, skip_images=True, compact_tables=True)
+    options = ConversionOptions(
+        # Its cleaning drops forms and headers, and some sites put the whole page in a form.
+        preprocessing=PreprocessingOptions(enabled=False),
+        exclude_selectors=["nav"],
+        sup_symbol="^",
+        extract_metadata=False,
+        skip_images=True,
+        compact_tables=True,
+    )
     return convert(html, options).content or ""
 
 
-def _rows(text: str) -> Iterator[list[str]]:
+def _is_tab_separated(text: str) -> bool:
+    """As Excel saves "Unicode Text"."""
+    tabs = Counter(line.lstrip("\t").count("\t") for line in text[:200_000].split("\n")[:SAMPLE_ROWS] if line.strip())
+    return any(width and count >= max(3, 0.8 * tabs.total()) for width, count in tabs.items())
+
+
+def _rows(text: str, separator: str = "") -> list[list[str]]:
     csv.field_size_limit(MAX_BYTES)
     # Excel's way of naming the separator.
-    named = re.match(r'"?sep=(.)"?[ ,;]*\n', text, re.IGNORECASE)
-    text = text[named.end() :] if named else text
-    reader = csv.reader(io.StringIO(text), delimiter=named[1] if named else _separator(text), skipinitialspace=True)
-    line = 0
-    for row in reader:
-        # A quote that is never closed would make one cell of the rest of the file.
-        if reader.line_num > line + 1 and "\n" in row[-1] and text.rstrip().endswith(row[-1].rstrip()[-200:]):
-            rest = text.split("\n", line)[-1]
-            if rest.count('"') % 2:
-                raise UnreadableError(f"a quote on line {line + 1} is never closed")
-        line = reader.line_num
-        yield row
+    if named := re.match(r'"?sep=(.)"?[ ,;]*\n', text, re.IGNORECASE):
+        text, separator = text[named.end() - 1 :], named[1]
+    separator = separator or _separator(text)
+    # A space after a closing quote is no fault.
+    text = re.sub(rf'" +(?={re.escape(separator)}|$)', '"', text, flags=re.MULTILINE)
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
+    rows, line = [], 1
+    try:
+        for row in reader:
+            rows.append(row)
+            line = reader.line_num + 1
+    except csv.Error:
+        if separator == "\t":  # such files seldom quote at all
+            return [row.split("\t") for row in text.split("\n")]
+        raise UnreadableError(f"a quote on line {line} is not closed at the end of its cell") from None
+    return rows
 
 
 def _separator(text: str) -> str:

@@ -33,7 +33,7 @@ def add(
     changes = ingest.add(_library(project, user), existing(paths), known_encoding(encoding))
     for notice in changes.notices():
         complain(notice)
-    counts = ", ".join(f"{len(files)} {kind}" for kind, files in vars(changes).items() if isinstance(files, list))
+    counts = ", ".join(f"{len(vars(changes)[kind])} {kind}" for kind in ("added", "updated", "unchanged", "removed"))
     emit(json.dumps(vars(changes), ensure_ascii=False) if as_json else f"{counts}, {len(changes.left_out)} left out.")
     leave(PARTIAL if changes.left_out else 0)
 

@@ -1,0 +1,48 @@
+"""Finds the fenced code of a reply, and the prose around it."""
+
+import re
+import textwrap
+from dataclasses import dataclass
+
+from markdown_it import MarkdownIt
+
+PYTHON = {"python", "py", "python3"}
+
+
+@dataclass(frozen=True)
+class Block:
+    language: str
+    code: str
+    # Of the reply, counted from 0, fences included.
+    lines: range
+
+
+def blocks_in(reply: str) -> list[Block]:
+    # As HTML, a line such as <details> would swallow the fence under it.
+    parser = MarkdownIt("commonmark").disable(["html_block", "code", "inline"])
+    return [
+        Block(re.split(r"[^\w+#-]", token.info.strip().lower())[0], token.content, range(*token.map))
+        for token in parser.parse(reply)
+        if token.type == "fence" and token.map
+    ]
+
+
+def python_blocks(reply: str) -> list[str]:
+    codes = [textwrap.dedent(block.code).strip("\n") for block in blocks_in(reply) if block.language in PYTHON]
+    return [code for code in codes if code.strip() and not _is_transcript(code)]
+
+
+def program_in(reply: str) -> str:
+    """The reply's Python blocks, joined in order."""
+    return "\n".join(f"{code}\n" for code in python_blocks(reply))
+
+
+def prose_in(reply: str) -> str:
+    fenced = {n for block in blocks_in(reply) for n in block.lines}
+    return "\n".join(line for n, line in enumerate(re.split(r"\r\n?|\n", reply)) if n not in fenced)
+
+
+def _is_transcript(code: str) -> bool:
+    """A prompt further down may stand in a docstring."""
+    lines = (line.strip() for line in code.split("\n"))
+    return next((line for line in lines if line and not line.startswith("#")), "").startswith(">>>")

@@ -1,0 +1,79 @@
+"""Runs code that a model wrote: under bubblewrap where that works, else in a portable sandbox or, if asked, in none."""
+
+import atexit
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tools.sandbox.outcome import Outcome
+from tools.workspace import Workspace
+
+if TYPE_CHECKING:
+    from tools.sandbox.runs import Run
+
+__all__ = ["Outcome", "Sandbox"]
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    # The user's environment. Only a whitelist of it is ever passed on.
+    variables: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    # Further folders that programs can read.
+    paths: tuple[Path, ...] = ()
+    seconds: float = 300
+    memory_mb: int = 4096
+
+    async def isolated(self) -> bool:
+        """Whether bubblewrap is on the given PATH and works here."""
+        from anyio import to_thread
+
+        def probe() -> bool:
+            from tools.sandbox.bubblewrap import find
+
+            return find(dict(self.variables).get("PATH", "")) is not None
+
+        return await to_thread.run_sync(probe)
+
+    async def python(
+        self, code: str, workspace: Workspace, *, seconds: float | None = None, own_interpreter: bool = False
+    ) -> Outcome:
+        """Never runs unsandboxed. `own_interpreter` passes over the workspace's environment for ours, with SymPy."""
+        allowed = self.seconds if seconds is None else seconds
+        return await self._in_thread(workspace, allowed, lambda run: run.python(code, own_interpreter))
+
+    async def command(
+        self, command: str, workspace: Workspace, *, network: bool = False, unprotected: bool = False
+    ) -> Outcome:
+        """Runs unsandboxed unless `isolated()`: ask the user first."""
+        return await self._in_thread(workspace, self.seconds, lambda run: run.command(command, network, unprotected))
+
+    async def _in_thread(self, workspace: Workspace, seconds: float, job: Callable[["Run"], Outcome]) -> Outcome:
+        """One thread sees the run through, since bubblewrap dies with the thread that started it."""
+        from anyio import CancelScope, to_thread
+
+        stop, running = threading.Event(), threading.Lock()
+
+        def work() -> Outcome:
+            from tools.sandbox.process import Limits
+            from tools.sandbox.runs import Run
+
+            with running:
+                if stop.is_set():
+                    return Outcome(1)
+                return job(Run(workspace, dict(self.variables), self.paths, Limits(seconds, self.memory_mb, stop)))
+
+        def wind_up() -> None:
+            stop.set()
+            with running:
+                atexit.unregister(wind_up)
+
+        # Ctrl-C can end the program without ever resuming this task.
+        atexit.register(wind_up)
+        try:
+            return await to_thread.run_sync(work, abandon_on_cancel=True)
+        finally:
+            stop.set()
+            with CancelScope(shield=True):
+                await to_thread.run_sync(wind_up)

@@ -1,0 +1,128 @@
+"""Reading, searching and changing the files of a workspace. Asking before a change is the client's job."""
+
+import os
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+from anyio import to_thread
+from mcp.server.lowlevel import Server
+
+from tools.servers.base import Reply, serve_stdio, tool_server
+from tools.workspace import Workspace, is_secret_name, real
+from tools.workspace.changes import Change, plan_edit, plan_write
+from tools.workspace.disk import open_regular, pinned, replace
+from tools.workspace.text import SAMPLE_BYTES, form_of
+
+T = TypeVar("T")
+
+PAGE_CHARACTERS = 12_000
+MAX_ENTRIES = 300
+
+# Two edits of one file at once would lose one of them.
+_changing = threading.Lock()
+
+
+def build_server(workspace: Workspace) -> Server:
+    async def read_file(path: str, offset: int = 0) -> str:
+        """Reads a page of a text file, from a character offset."""
+        return await _in_thread(path, partial(_read, workspace, path, offset))
+
+    async def list_directory(path: str = ".") -> str:
+        """Lists a folder of the workspace."""
+        return await _in_thread(path, partial(_list, workspace, path))
+
+    async def search_files(pattern: str) -> str:
+        """Finds text or a regex in the workspace's file contents and names."""
+        return await to_thread.run_sync(_search, workspace, pattern)
+
+    async def write_file(path: str, content: str) -> Reply:
+        """Creates or replaces a file, making its folders."""
+        return await _in_thread(path, partial(_apply, f"Wrote {path}.", partial(plan_write, workspace, path, content)))
+
+    async def edit_file(path: str, old: str, new: str) -> Reply:
+        """Replaces old, which must occur exactly once in the file, with new."""
+        return await _in_thread(path, partial(_apply, f"Edited {path}.", partial(plan_edit, workspace, path, old, new)))
+
+    return tool_server("files", reading=(read_file, list_directory, search_files), acting=(write_file, edit_file))
+
+
+async def _in_thread(path: str, work: Callable[[], T]) -> T:
+    try:
+        return await to_thread.run_sync(work)
+    except FileNotFoundError:
+        raise ValueError(f"{path} does not exist. Look for it with list_directory or search_files.") from None
+    except OSError as error:
+        raise ValueError(f"{path[:200]}: {error.strerror or error}.") from None
+
+
+def _read(workspace: Workspace, path: str, offset: int) -> str:
+    if offset < 0:
+        raise ValueError("The offset counts characters from the start, and cannot be negative.")
+    with open_regular(workspace.locate(path)) as file:
+        form = form_of(file.read(SAMPLE_BYTES))
+        size = os.fstat(file.fileno()).st_size
+        if form is None:
+            return f"{path} is a binary file of {size:,} bytes, which cannot be shown as text."
+        with form.reader(file) as reader:
+            passed = 0
+            while passed < offset and (skipped := reader.read(min(offset - passed, SAMPLE_BYTES))):
+                passed += len(skipped)
+            page = reader.read(PAGE_CHARACTERS + 1)
+    if not page:
+        return f"[The file ends at offset {passed}.]" if passed else "[The file is empty.]"
+    if len(page) <= PAGE_CHARACTERS:
+        return page
+    end = page.rfind("\n", PAGE_CHARACTERS - 1000, PAGE_CHARACTERS) + 1 or PAGE_CHARACTERS
+    return f"{page[:end]}\n[The file has {size:,} bytes. Continue with offset={offset + end}.]"
+
+
+def _list(workspace: Workspace, path: str) -> str:
+    folder, zones = workspace.locate(path), workspace.zones()
+    if folder in zones and not folder.exists():
+        return "[The folder is empty.]"
+    with pinned(folder) as held, os.scandir(held) as found:
+        entries = [
+            entry
+            for entry in found
+            if zones.get(folder / entry.name) != "none"
+            and (entry.is_dir(follow_symlinks=False) or not is_secret_name(entry.name))
+        ]
+        entries.sort(key=lambda entry: (not entry.is_dir(follow_symlinks=False), entry.name.casefold()))
+        lines = [_describe(entry) for entry in entries[:MAX_ENTRIES]]
+    if len(entries) > MAX_ENTRIES:
+        lines.append(f"[And {len(entries) - MAX_ENTRIES:,} more. Find them with search_files.]")
+    return "\n".join(lines) or "[The folder is empty.]"
+
+
+def _describe(entry: os.DirEntry[str]) -> str:
+    if entry.is_symlink():
+        return f"{entry.name} (link)"
+    if entry.is_dir():
+        return f"{entry.name}/"
+    with suppress(OSError):
+        return f"{entry.name} ({entry.stat().st_size:,} bytes)"
+    return entry.name
+
+
+def _search(workspace: Workspace, pattern: str) -> str:
+    from tools.workspace.search import search
+
+    return search(workspace, pattern)
+
+
+def _apply(report: str, plan: Callable[[], Change]) -> Reply:
+    with _changing:
+        change = plan()
+        replace(change.target, change.data)
+    return report + change.remark, {"files": [str(change.target)]}
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 2:
+        sys.exit("Usage: python -P -m tools.servers.files FOLDER")
+    serve_stdio(build_server(Workspace(real(Path(sys.argv[1]).expanduser()))))

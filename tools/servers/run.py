@@ -1,0 +1,38 @@
+"""Running Python and shell commands in the sandbox. Asking first is the client's job."""
+
+import os
+import sys
+from pathlib import Path
+
+from mcp.server.lowlevel import Server
+
+from tools.sandbox import Outcome, Sandbox
+from tools.servers.base import Reply, serve_stdio, tool_server
+from tools.workspace import Workspace, real
+
+
+def build_server(workspace: Workspace, sandbox: Sandbox) -> Server:
+    async def run_python(code: str) -> Reply:
+        """Runs a Python program in the workspace, without the network. Print what you want to see."""
+        return _reply(await sandbox.python(code, workspace))
+
+    async def run_command(command: str, network: bool = False, unprotected: bool = False) -> Reply:
+        """Runs a shell command in the workspace; nothing keeps running after it. Set network to download or
+        install, unprotected to change .git or agent settings."""
+        return _reply(await sandbox.command(command, workspace, network=network, unprotected=unprotected))
+
+    return tool_server("run", acting=(run_python, run_command))
+
+
+def _reply(outcome: Outcome) -> Reply:
+    text = outcome.told()
+    if outcome.unsupported:
+        text += "\nWrite it to a file and run that with run_command, which asks the user."
+    facts = {name: getattr(outcome, name) for name in ("exit_code", "ok", "limit", "unsupported", "where")}
+    return text, facts | {"files": list(outcome.files)}
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 2:
+        sys.exit("Usage: python -P -m tools.servers.run FOLDER")
+    serve_stdio(build_server(Workspace(real(Path(sys.argv[1]).expanduser())), Sandbox(tuple(os.environ.items()))))

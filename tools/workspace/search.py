@@ -1,0 +1,129 @@
+"""Finds a pattern in the names and contents of a workspace's files."""
+
+import math
+import os
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from fnmatch import fnmatch
+from itertools import islice
+from pathlib import Path
+
+import regex  # type: ignore[import-untyped]  # unlike `re`, it can give up on a pattern that backtracks for ever
+from pathspec import GitIgnoreSpec
+
+from tools.workspace import BULK_NAMES, Workspace, is_secret_name, real
+from tools.workspace.disk import open_regular
+from tools.workspace.text import SAMPLE_BYTES, form_of
+
+SECONDS = 10.0
+MAX_HITS = 60
+MAX_HITS_A_FILE = 10
+MAX_CHARACTERS_A_FILE = 5_000_000
+SHOWN_CHARACTERS = 160
+
+Rules = list[tuple[Path, GitIgnoreSpec]]
+
+
+def search(workspace: Workspace, pattern: str) -> str:
+    if not 0 < len(pattern) <= 1000:
+        raise ValueError("Give a pattern of 1 to 1,000 characters.")
+    hits: list[str] = []
+    try:
+        for hit in _hits(workspace, pattern, time.monotonic() + SECONDS):
+            if len(hits) == MAX_HITS:
+                return "\n".join([*hits, "[There are more. Narrow the pattern.]"])
+            hits.append(hit)
+    except TimeoutError:
+        hits.append(f"[Stopped after {SECONDS:g} s, before all was searched. Try a simpler pattern.]")
+    return "\n".join(hits) or "No matches. Ignored and installed files are not searched."
+
+
+def _hits(workspace: Workspace, pattern: str, deadline: float) -> Iterator[str]:
+    root, expression = real(workspace.root), _compile(pattern)
+    for file in _walk(root, set(workspace.zones()), deadline):
+        name = file.relative_to(root).as_posix()
+        named = fnmatch(name, pattern.removeprefix("**/")) or expression.search(name, timeout=_left(deadline))
+        lines = list(islice(_lines(_text_of(file), expression, deadline), MAX_HITS_A_FILE + 1))
+        if (named or lines) and _is_allowed(workspace, file):
+            if named:
+                yield name
+            yield from (f"{name}:{line}" for line in lines[:MAX_HITS_A_FILE])
+            if len(lines) > MAX_HITS_A_FILE:
+                yield f"{name}: [more in this file]"
+
+
+def _compile(pattern: str) -> regex.Pattern:
+    """Matches the pattern both as plain text and as a regular expression, in any case unless it has a capital."""
+    flags = regex.MULTILINE | (regex.IGNORECASE if pattern == pattern.lower() else 0)
+    # Counted repeats are unrolled in memory.
+    if math.prod(int(count) or 1 for count in regex.findall(r"\{(\d+)", pattern)) <= 100_000:
+        with suppress(regex.error, RecursionError, ValueError):
+            return regex.compile(f"{pattern}|{regex.escape(pattern)}", flags)
+    return regex.compile(regex.escape(pattern), flags)
+
+
+def _left(deadline: float) -> float:
+    if (seconds := deadline - time.monotonic()) <= 0:
+        raise TimeoutError
+    return seconds
+
+
+def _lines(text: str, expression: regex.Pattern, deadline: float) -> Iterator[str]:
+    position = 0
+    while position < len(text) and (
+        match := expression.search(text, position, timeout=_left(deadline), concurrent=True)
+    ):
+        start = max(text.rfind("\n", 0, match.start()) + 1, match.start() - SHOWN_CHARACTERS // 2)
+        end = text.find("\n", match.start())
+        position = len(text) if end < 0 else end + 1
+        number = text.count("\n", 0, start) + 1
+        yield f"{number}: {text[start : min(position, start + SHOWN_CHARACTERS)].strip()}"
+
+
+def _text_of(path: Path) -> str:
+    with suppress(OSError, ValueError), open_regular(path) as file:
+        if form := form_of(file.read(SAMPLE_BYTES)):
+            with form.reader(file) as reader:
+                return reader.read(MAX_CHARACTERS_A_FILE)
+    return ""
+
+
+def _is_allowed(workspace: Workspace, file: Path) -> bool:
+    with suppress(ValueError):
+        return bool(workspace.locate(str(file)))
+    return False
+
+
+def _walk(root: Path, zones: set[Path], deadline: float) -> Iterator[Path]:
+    """Links are not followed: what they lead to is either met anyway or out of bounds."""
+    waiting: list[tuple[Path, Rules]] = [(root, [])]
+    for folder, inherited in waiting:
+        _left(deadline)
+        try:
+            entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+        except OSError:
+            continue
+        if folder != root and any(entry.name == "pyvenv.cfg" for entry in entries):
+            continue
+        rules = inherited + _rules_of(folder)
+        for entry in entries:
+            path = Path(entry.path)
+            if entry.is_dir(follow_symlinks=False):
+                if entry.name not in BULK_NAMES and path not in zones and not _is_ignored(path, "/", rules):
+                    waiting.append((path, rules))
+            elif not (entry.is_symlink() or is_secret_name(entry.name) or _is_ignored(path, "", rules)):
+                yield path
+
+
+def _rules_of(folder: Path) -> Rules:
+    patterns = []
+    for line in _text_of(folder / ".gitignore").splitlines():
+        with suppress(ValueError):  # as git does with a pattern that means nothing
+            patterns += list(GitIgnoreSpec.from_lines([line]).patterns)
+    return [(folder, GitIgnoreSpec(patterns))] if patterns else []
+
+
+def _is_ignored(path: Path, ending: str, rules: Rules) -> bool:
+    verdicts = (spec.check_file(path.relative_to(base).as_posix() + ending).include for base, spec in reversed(rules))
+    return next((verdict for verdict in verdicts if verdict is not None), False)

@@ -1,7 +1,9 @@
 """Finds the fenced code of a reply, and the prose around it."""
 
+import ast
 import re
 import textwrap
+import warnings
 from dataclasses import dataclass
 
 from markdown_it import MarkdownIt
@@ -46,3 +48,12 @@ def _is_transcript(code: str) -> bool:
     """A prompt further down may stand in a docstring."""
     lines = (line.strip() for line in code.split("\n"))
     return next((line for line in lines if line and not line.startswith("#")), "").startswith(">>>")
+
+
+def syntax_tree(program: str) -> ast.Module | None:
+    """None for a program that does not parse: running it gives the better message."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(program)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None

@@ -1,34 +1,136 @@
 """Was the code of a reply, or the work done through tools, really run?"""
 
+import ast
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from agents.checks import Check, failed, passed, skipped
-from agents.checks.blocks import program_in
+from agents.checks.blocks import blocks_in, program_in, syntax_tree
+from agents.checks.commands import FAILURES
+from agents.checks.endings import NO_NETWORK, cannot_run, crash, last_error, place, shortened, tail
+from agents.checks.record import Action, Record, Run
+from agents.checks.run_claims import claim_of_a_run, claim_of_success
+from agents.checks.uncalled import calls_for_tests
 from tools.sandbox import Outcome
 
+__all__ = ["Action", "code_program", "needs_block_run", "ran"]
+
 NAME = "ran"
-
-
-@dataclass(frozen=True)
-class Action:
-    tool: str
-    command: str = ""
-    ok: bool = True
-    files: tuple[str, ...] = ()
-    output: str = ""
-    where: str = ""
+NAMED_AT_MOST = 5
+NEEDS = {
+    "the network": NO_NETWORK,
+    "input from a user": re.compile(r"EOFError: EOF when reading|the following arguments are required"),
+    "a display": re.compile(r"no display name|couldn't connect to display"),
+}
 
 
 def code_program(reply: str) -> str:
-    return program_in(reply)
+    """The reply's Python, followed by calls to the tests that it defines and never runs."""
+    program = program_in(reply)
+    tree = syntax_tree(program)
+    return program + "".join(f"{line}\n" for line in calls_for_tests(tree)) if tree else program
 
 
 def needs_block_run(reply: str, actions: Sequence[Action]) -> bool:
-    return bool(program_in(reply)) and not any(action.files for action in actions)
+    """Once source files were edited through tools, a reply's blocks are excerpts."""
+    return bool(program_in(reply)) and not any(action.sources for action in actions)
 
 
 def ran(reply: str, outcome: Outcome | None, actions: Sequence[Action], *, must_run: bool) -> Check | None:
-    if outcome is None or outcome.unsupported:
-        return skipped(NAME, "No program was run.") if must_run else None
-    return passed(NAME, "The block ran.") if outcome.ok else failed(NAME, outcome.stderr[-1000:])
+    """`outcome` is that of `code_program(reply)`. None, only without `must_run`, when there is nothing to say."""
+    record = Record(actions)
+    obstacle = _obstacle(outcome) if outcome else ""
+    if outcome and not obstacle:
+        return _block(reply, outcome)
+    if record.runs and not obstacle:
+        return _tool_work(reply, record, must_run)
+    if not record.runs and (verdict := _unbacked_claim(reply, record)):
+        return verdict
+    return skipped(NAME, obstacle) if obstacle else _nothing_ran(reply, record, must_run)
+
+
+def _obstacle(outcome: Outcome) -> str:
+    if (reason := cannot_run(outcome)) or outcome.ok:
+        return reason
+    need = next((need for need, sign in NEEDS.items() if sign.search(last_error(outcome))), "")
+    return need and f"The program could not be run to its end here: it needs {need}."
+
+
+def _block(reply: str, outcome: Outcome) -> Check:
+    if not outcome.ok:
+        return failed(NAME, crash(outcome))
+    tree, output = syntax_tree(program_in(reply)), f"{outcome.stdout}\n{outcome.stderr}"
+    # doctest, and unittest with exit=False, report failures and then exit with 0.
+    if re.search(r"\b(?:doctest|unittest|pytest)\b", program_in(reply)) and FAILURES.search(output):
+        return failed(NAME, f"The program's tests failed:\n{tail(output)}\nMend it and give the whole program again.")
+    count = sum(map(_is_assertion, ast.walk(tree))) if tree else 0
+    holds = f"{count} assert{'s' * (count > 1)}" if count else "no asserts, so its results were not checked"
+    return passed(NAME, f"The program ran{place(outcome.where)} without an error. It holds {holds}.")
+
+
+def _is_assertion(node: ast.AST) -> bool:
+    match node:
+        case ast.Call(ast.Attribute(_, name)):
+            return name.startswith("assert") or name == "raises"
+    return isinstance(node, ast.Assert)
+
+
+def _tool_work(reply: str, record: Record, must_run: bool) -> Check:
+    story = f"{'Since the last edit' if record.sources else 'Run through tools'}: {_told(record.runs)}."
+    if not record.failures:
+        has_tests = any(run.tests and run.succeeded for run in record.runs)
+        return passed(NAME, story if has_tests else f"{story} None of that is a test command.")
+    faults = [run for run in record.failures if not record.obstacle(run)]
+    claim = claim_of_success(reply)
+    if not faults and not claim:
+        return skipped(NAME, f"{story} The work could not be checked here: {record.obstacle(record.failures[-1])}.")
+    # Asked only to run something, an assistant that reports the failure has done its job.
+    if not must_run and not record.sources and not claim:
+        return skipped(NAME, f"{story} No code was changed, and the reply claims no success.")
+    failure = (faults or record.failures)[-1]
+    return failed(
+        NAME,
+        f"{story} Still failing: `{shortened(failure.action.command, 80)}`\n{tail(failure.action.output)}\n"
+        "Mend the cause and run it again. If you cannot, say plainly that it fails.",
+    )
+
+
+def _unbacked_claim(reply: str, record: Record) -> Check | None:
+    # "I ran it" is true of `git status` too, where no code was written.
+    claim = claim_of_success(reply) if record.has_commands and not record.sources else claim_of_a_run(reply)
+    if not claim:
+        return None
+    says = f'The reply says "{shortened(claim)}"'
+    if record.other_tools:
+        return skipped(NAME, f"{says}. That may have happened through {_listed(record.other_tools)}: not checked.")
+    since = f" since the last edit of {_listed(record.sources)}" if record.sources else ""
+    return failed(NAME, f"{says}, but no code was run{since}. Run it, or take the claim out.")
+
+
+def _nothing_ran(reply: str, record: Record, must_run: bool) -> Check | None:
+    if record.sources:
+        unrun = f"No code was run since the last edit of {_listed(record.sources)}"
+        if record.other_tools:
+            return skipped(NAME, f"{unrun}, unless through {_listed(record.other_tools)}, which is not checked.")
+        if must_run:
+            return failed(NAME, f"{unrun}. Run the tests, or the program itself, and mend what fails.")
+        return skipped(NAME, f"{unrun}.")
+    if record.changed:
+        return skipped(NAME, f"Only files that are not programs were changed: {_listed(record.changed)}.")
+    if not must_run:
+        return None
+    if program_in(reply):
+        return skipped(NAME, "The program was not run.")
+    if languages := sorted({block.language for block in blocks_in(reply)} - {"", "text", "python", "py", "python3"}):
+        return skipped(NAME, f"The code was not run: only Python blocks are, and this is {_listed(languages)}.")
+    return skipped(NAME, "There was no program to run.")
+
+
+def _told(runs: Sequence[Run]) -> str:
+    earlier = f"{len(runs) - NAMED_AT_MOST} earlier runs; then " if len(runs) > NAMED_AT_MOST else ""
+    return earlier + "; ".join(run.told for run in runs[-NAMED_AT_MOST:])
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - NAMED_AT_MOST} more" if len(names) > NAMED_AT_MOST else ""
+    return ", ".join(shortened(name, 80) for name in names[:NAMED_AT_MOST]) + more

@@ -1,0 +1,129 @@
+"""What an agent's tool calls show: which sources it changed, what it ran since, and what is still failing."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import PurePosixPath
+
+from agents.checks.commands import CRASH, FAILURES, NOT_STARTED, Invocation, hides_status, invocations_in
+from agents.checks.endings import NO_NETWORK, missing_module, place, shortened
+
+SOURCE = re.compile(
+    r"\.(?:py|[cm]?[jt]sx?|vue|svelte|go|rs|c|h|cc|[ch]pp|cs|java|kt|scala|swift|rb|php|pl|lua|r|jl|dart|exs?|hs|zig"
+    r"|sh|bash|ps1)$|(?:^|/)Makefile$",
+    re.IGNORECASE,
+)
+GENERATED = {"node_modules", "dist", "build", "target", "coverage", "htmlcov", ".venv", "venv", ".next", "vendor"}
+
+
+@dataclass(frozen=True)
+class Action:
+    """One finished tool call."""
+
+    tool: str
+    # For run_python, the code.
+    command: str = ""
+    ok: bool = True
+    # Written, edited, or changed by the command.
+    files: tuple[str, ...] = ()
+    output: str = ""
+    where: str = ""
+
+    @property
+    def is_command(self) -> bool:
+        return self.tool in ("run_command", "run_python")
+
+    @property
+    def changed(self) -> tuple[str, ...]:
+        if self.is_command:
+            return tuple(path for path in self.files if not GENERATED & {*PurePosixPath(path).parts})
+        return self.files if self.ok else ()
+
+    @property
+    def sources(self) -> list[str]:
+        return [path for path in self.changed if SOURCE.search(path)]
+
+
+@dataclass(frozen=True)
+class Run:
+    action: Action
+
+    @cached_property
+    def invocations(self) -> list[Invocation]:
+        if self.action.tool == "run_command":
+            return invocations_in(self.action.command)
+        if self.action.tool != "run_python" or self.action.sources:  # a script that writes code has not run it
+            return []
+        runner = re.search(r"\b(pytest|unittest)\b", self.action.command)
+        return [Invocation(runner[1] if runner else "python", (), bool(runner))]
+
+    @property
+    def tests(self) -> list[Invocation]:
+        return [invocation for invocation in self.invocations if invocation.is_test]
+
+    @cached_property
+    def succeeded(self) -> bool:
+        output = self.action.output
+        is_hidden = self.action.tool == "run_command" and hides_status(self.action.command)
+        shows_failures = (is_hidden or self.tests) and (FAILURES.search(output) or NOT_STARTED.search(output))
+        return self.action.ok and not shows_failures and not (is_hidden and CRASH.search(output))
+
+    @property
+    def told(self) -> str:
+        kind = "" if self.action.tool == "run_command" else "the Python snippet "
+        ending = "succeeded" if self.succeeded else "shows failures" if self.action.ok else "failed"
+        return f"{kind}`{shortened(self.action.command, 80)}` {ending}{place(self.action.where)}"
+
+    def makes_good(self, failure: "Run") -> bool:
+        """Whether this later success answers that failure."""
+        if NOT_STARTED.search(failure.action.output) or re.search(r"named '?pytest", failure.action.output):
+            return bool(self.tests or not failure.tests)
+        if failure.tests:
+            return all(any(ours.covers(theirs) for ours in self.tests) for theirs in failure.tests)
+        return bool(self.tests) or self.shares_a_program(failure) or failure.invocations[-1].program == "python"
+
+    def shares_a_program(self, other: "Run") -> bool:
+        return bool({call.program for call in self.invocations} & {call.program for call in other.invocations})
+
+
+class Record:
+    def __init__(self, actions: Sequence[Action]) -> None:
+        self.changed = list(dict.fromkeys(path for action in actions for path in action.changed))
+        self.sources = list(dict.fromkeys(path for action in actions for path in action.sources))
+        # The last edit is kept, since one command may both write a file and run it.
+        since = actions[max((n for n, action in enumerate(actions) if action.sources), default=0) :]
+        self.runs = [run for run in map(Run, since) if run.invocations]
+        self.other_tools = list(dict.fromkeys(a.tool for a in since if "__" in a.tool and a.ok and not a.sources))
+        self.has_commands = any(action.is_command for action in actions)
+
+    @cached_property
+    def failures(self) -> list[Run]:
+        return [run for n, run in enumerate(self.runs) if not run.succeeded and not self._is_settled(n)]
+
+    def obstacle(self, failure: Run) -> str:
+        """What this machine lacks for the run, or ""."""
+        output = failure.action.output
+        own = {part for path in self.changed for part in PurePosixPath(path).with_suffix("").parts}
+        if (module := missing_module(output)) and module.partition(".")[0] not in own and "Assertion" not in output:
+            return f"{module} is not installed"
+        if FAILURES.search(output):
+            return ""
+        if re.search(r"command not found|: not found$", output, re.MULTILINE):
+            return "a program that it needs is not installed"
+        return "it needs the network" if NO_NETWORK.search(output) else ""
+
+    def _is_settled(self, n: int) -> bool:
+        failure = self.runs[n]
+        if any(run.succeeded and run.makes_good(failure) for run in self.runs[n + 1 :]):
+            return True
+        # A script that worked, and then turned other arguments down without crashing, was being shown bad input.
+        return (
+            not failure.tests
+            and not CRASH.search(failure.action.output.replace("Error: ", ""))
+            and any(
+                run.succeeded and run.shares_a_program(failure) and run.invocations != failure.invocations
+                for run in self.runs[:n]
+            )
+            and all(SOURCE.search(call.program) for call in failure.invocations)
+        )

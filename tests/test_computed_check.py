@@ -133,6 +133,9 @@ x=1, y=2 or x=3, y=4 || [{x: 3, y: 4}, {x: 1, y: 2}]
 3:4 || 0.75
 2024年3月5日 || 2024-03-05
 480 || Total: 480
+120 ways || C(10,3) = 120
+The 10th term is 55 || 55
+1,060 || The sum of primes below 100 is 1060
 480 || 总计：480 元
 45 || Total for 3 friends: 45
 480 || 356 + 124 = 480
@@ -145,6 +148,7 @@ Each of the 3 friends pays 15 dollars || 15.0
 She earns $18 a day. || 18
 After 5 days she has 20 left || 20
 It is 480, not 470 || 480
+He has 500 and spends 20, so 480 are left || 480
 3个朋友每人付15元 || 15
 一共有480个苹果。 || 480
 鸡有23只，兔有12只 || 23 12
@@ -308,6 +312,10 @@ def test_the_problem_settles_what_an_answer_alone_leaves_open(claimed, printed, 
     assert same_answer(claimed, printed, problem)
 
 
+def test_a_result_that_the_problem_also_gives_is_not_passed_over():
+    assert not same_answer("He takes 40 and keeps 20", "40", "He sells 20 candles at $2.")
+
+
 def test_a_number_equals_its_other_spellings_and_no_neighbour():
     chance = random.Random(1)
     for _ in range(100):
@@ -413,6 +421,7 @@ def test_a_last_expression_is_printed_when_nothing_else_is(program, run):
         "found = []\nfor n in range(999):\n    if n - 124 == 356:\n        found.append(n)\nprint(found[0])",
         "t = 0\ndef add(n):\n    global t\n    t += n\nadd(356)\nadd(124)\nprint(t)",
         "a, b = 356, 356\nfor _ in range(2):\n    a, b = b, b + 124\nprint(a)",
+        "a, b = 960, 1440\nwhile b:\n    a, b = b, a % b\nprint(a)",
         "def f(n):\n    return f(n - 1) + 1 if n else 356\nprint(f(124))",
         "try:\n    print(356 + 124)\nexcept ValueError:\n    print('failed')",
         "class A:\n    def show(self):\n        print(356 + 124)\nprint('Sum')\nA().show()",

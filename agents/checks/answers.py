@@ -102,7 +102,7 @@ def _new(reading: Reading, problem: str) -> Row:
     if not reading.is_sentence:
         return results
     given = {Fraction(figure.value) for figure in figures_in(problem)}
-    return [quantity for quantity in results if quantity.name or quantity.values[0] not in given] or results
+    return [quantity for quantity in results[:-1] if quantity.name or quantity.values[0] not in given] + results[-1:]
 
 
 def _summed(parts: Row) -> Row:

@@ -30,7 +30,7 @@ def blocks_in(reply: str) -> list[Block]:
 
 
 def python_blocks(reply: str) -> list[str]:
-    codes = [textwrap.dedent(block.code).strip("\n") for block in blocks_in(reply) if block.language in PYTHON]
+    codes = [_unindented(block.code).strip("\n") for block in blocks_in(reply) if block.language in PYTHON]
     return [code for code in codes if code.strip() and not _is_transcript(code)]
 
 
@@ -42,6 +42,11 @@ def program_in(reply: str) -> str:
 def prose_in(reply: str) -> str:
     fenced = {n for block in blocks_in(reply) for n in block.lines}
     return "\n".join(line for n, line in enumerate(re.split(r"\r\n?|\n", reply)) if n not in fenced)
+
+
+def _unindented(code: str) -> str:
+    """Only when it must be, since dedent also empties blank lines inside strings."""
+    return textwrap.dedent(code) if code.lstrip("\n").startswith((" ", "\t")) else code
 
 
 def _is_transcript(code: str) -> bool:

@@ -83,7 +83,8 @@ class _Flow:
             case ast.Expr(value):
                 self._is_work(value, scope)
             case ast.If(test) | ast.While(test):
-                self._branch(node, self._is_work(test, scope) and "__name__" not in ast.dump(test), scope)
+                self._is_work(test, scope)
+                self._branch(node, not isinstance(test, ast.Constant) and "__name__" not in ast.dump(test), scope)
             case ast.Match(subject):
                 self._branch(node, self._is_work(subject, scope), scope)
             case ast.For(target, source, body, otherwise):

@@ -16,8 +16,9 @@ JOINERS = {"or", "and", "或", "或者", "和", "与", "及", "且"}
 # The words before a number, and those between it and the next, that make it a circumstance and not the result.
 SETS_THE_SCENE = re.compile(
     r"(?:\b(?:of the|out of|for|for the|after|in|over|among|between the|per|every|all|on|from|than|not|when|since"
-    r"|because)|[第每当]|不是|而非|因为)$"
+    r"|because|below|under|above|up to|first)|[第每当]|不是|而非|因为)$"
 )
+CONCLUDES = re.compile(r"\b(?:so|therefore|thus|hence)\b|所以|因此")
 LEADS_ON = re.compile(r"\b(?:each|later)\b|[每共后需的剩内可能时]")
 
 
@@ -95,6 +96,8 @@ class _Reader:
         if word.lower() in JOINERS:
             self._end_clause()
             return
+        if word in ("st", "nd", "rd", "th") and not self.words:
+            self._set_aside(len(self.reading.quantities) - 1)
         self.words = f"{self.words} {word.lower()}"
         if following in ("=", ":", "≈"):
             self._set_aside(self.clause_start)
@@ -104,7 +107,7 @@ class _Reader:
 
     def mark(self, mark: Token) -> None:
         found = self.reading.quantities
-        if mark.text in (",", ";", "."):
+        if mark.text in (",", ";", ".") and not self.opened:
             self._end_clause()
         elif mark.text == "(":
             self.opened.append((len(found), self.after_value))
@@ -141,7 +144,9 @@ class _Reader:
 
     def _add(self, formula: list[Token], term: list[Token]) -> None:
         found = self.reading.quantities
-        if len(found) > self.clause_start and LEADS_ON.search(self.words):
+        if CONCLUDES.search(self.words):
+            self._set_aside(0)
+        elif len(found) > self.clause_start and LEADS_ON.search(self.words):
             self._set_aside(len(found) - 1)
         found += [
             replace(

@@ -64,7 +64,8 @@ def servers_for(settings: "Settings", scope: "Scope", given: Path | None, found:
     entries: dict[str, Entry | None] = {}
     for path, content, folder in files:
         around = Surroundings(settings.variables, environment, folder or Path.cwd(), runs_in_folder=bool(folder))
-        entries |= {name: written and resolve(name, written, around) for name, written in _parse(path, content).items()}
+        for name, written in _parse(path, content).items():
+            entries[name] = resolve(name, written, around) if written else None
     return Servers([entry for entry in entries.values() if entry], (scope.user, scope.project), settings.home / "mcp")
 
 

@@ -2,26 +2,27 @@
 
 import asyncio
 from collections.abc import Hashable
-from functools import cache, partial
+from functools import lru_cache
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 from langchain_core.tools import BaseTool
 
 if TYPE_CHECKING:
-    from tools.sessions import LastingSession
+    from tools.in_memory import BuiltinServer
+
+# Each thread has a workspace server of its own. The tools of one that is forgotten go on working.
+SERVERS_KEPT = 64
 
 
 async def builtin_tools(server: str, *arguments: Hashable) -> list[BaseTool]:
     """The tools of a module in `tools.servers`. `arguments` go to its `build_server`."""
     # Importing MCP takes long enough to hold up other steps.
-    return await (await asyncio.to_thread(_session, server, *arguments)).tools()
+    return await (await asyncio.to_thread(_server, server, *arguments)).tools()
 
 
-@cache
-def _session(server: str, *arguments: Hashable) -> "LastingSession":
-    from mcp.shared.memory import create_connected_server_and_client_session as connect
+@lru_cache(SERVERS_KEPT)
+def _server(server: str, *arguments: Hashable) -> "BuiltinServer":
+    from tools.in_memory import BuiltinServer
 
-    from tools.sessions import LastingSession
-
-    return LastingSession(partial(connect, import_module(f"tools.servers.{server}").build_server(*arguments)))
+    return BuiltinServer(import_module(f"tools.servers.{server}").build_server(*arguments))

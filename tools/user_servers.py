@@ -73,11 +73,12 @@ class Servers:
     def names(self) -> list[str]:
         return [entry.name for entry in self._entries]
 
-    async def status(self) -> list[Status]:
-        outcomes = await self._outcomes(self._entries)
+    async def status(self, only: str | None = None) -> list[Status]:
+        entries = [entry for entry in self._entries if only in (None, entry.name)]
+        outcomes = await self._outcomes(entries)
         return [
             Status(entry.name, entry.transport, error=outcome) if isinstance(outcome, str) else outcome.status
-            for entry, outcome in zip(self._entries, outcomes, strict=True)
+            for entry, outcome in zip(entries, outcomes, strict=True)
         ]
 
     async def _tools(self, entries: Sequence[Entry], files: Path) -> list["BaseTool"]:
@@ -110,7 +111,7 @@ class Servers:
         if entry.fault:
             return entry.fault
         try:
-            await asyncio.to_thread(_import_client)
+            await asyncio.to_thread(import_module, "tools.user_tools")
             from tools.catalogue import catalogue_of
 
             catalogue = await catalogue_of(entry, self._scope)
@@ -149,7 +150,3 @@ class Servers:
         with suppress(OSError):
             self._cache.mkdir(parents=True, exist_ok=True)
             self._cache_file(entry).write_text(json.dumps(names), encoding="utf-8")
-
-
-def _import_client() -> None:
-    import_module("tools.user_tools")

@@ -119,6 +119,7 @@ class _Reader:
                 found[start:] = [replace(quantity, pair=quantity.pair or start + 1) for quantity in found[start:]]
             self.after_value = is_remark
         elif mark.text in ("=", "≈", ":"):
+            self._set_aside(self.clause_start)  # the arguments of C(10, 3) = 120
             self.after_value = False
 
     def term(self, term: list[Token], following: str) -> None:

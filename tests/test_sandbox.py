@@ -294,6 +294,7 @@ def test_a_bubblewrap_that_does_not_work_counts_as_none(tmp_path):
     [
         ("import math\nprint('和', math.comb(5, 2))", "和 10"),
         ("from fractions import Fraction as F\nprint(' '.join([str(F('1/3') + F(1, 6))]))", "1/2"),
+        pytest.param("import sympy\nprint(sympy.nsimplify(2**0.5))", "sqrt(2)", marks=pytest.mark.slow),
         pytest.param("import sympy\nprint(sympy.sqrt(8) / 4)", "sqrt(2)/2", marks=pytest.mark.slow),
         pytest.param(
             "from sympy import *\nx = symbols('x', real=True)\n"

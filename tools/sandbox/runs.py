@@ -22,6 +22,7 @@ from tools.workspace import Workspace, real
 # Not main.py, which would shadow a module of the workspace.
 SCRIPT = "snippet.py"
 COMMAND = "command.sh"
+OFFLINE_SIGNS = ("EAI_AGAIN", "name resolution", "resolve host", "is unreachable", "dns error", "from versions: none")
 
 
 @dataclass(frozen=True)
@@ -120,8 +121,7 @@ def _import_path() -> list[str]:
 
 def _hints(output: str, network: bool, unprotected: bool) -> tuple[str, ...]:
     """A program's own words seldom say that the sandbox was the cause."""
-    offline = ("EAI_AGAIN", "ENOTFOUND", "name resolution", "resolve host", "Network is unreachable", "dns error")
-    if not network and any(sign in output for sign in offline):
+    if not network and any(sign in output for sign in OFFLINE_SIGNS):
         return ("The sandbox has no network. run_command with network=true asks the user for it.",)
     if "ead-only file system" in output:
         protected = "" if unprotected else " To change .git or agent settings, use run_command with unprotected=true."

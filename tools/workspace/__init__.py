@@ -15,6 +15,7 @@ PROTECTED_NAMES = frozenset({".mcp.json", ".teamwright", ".agents", ".claude", "
 BULK_NAMES = frozenset(
     {"node_modules", "site-packages", "__pycache__", ".git", ".cache", ".vite", ".next", ".turbo", ".gradle"}
     | {".pytest_cache", ".mypy_cache", ".ruff_cache", ".import_linter_cache", ".hypothesis", ".tox", ".nox"}
+    | {".git.unapproved"}
 )
 SECRET_NAME = re.compile(r"\.env(\..*)?(?<!\.example)(?<!\.sample)(?<!\.template)", re.DOTALL)
 

@@ -14,6 +14,9 @@ from tools.sandbox.portable import UnsupportedError, imported_packages
 from tools.sandbox.portable.vocabulary import BUILTINS, MODULES
 from tools.sandbox.portable.whitelist import NAME, NUMBER, vet
 
+# SymPy itself parses the names of its units, and the arithmetic that nsimplify finds.
+OWN_TEXT = re.compile(rf"{NAME}|(?>{NUMBER}|[-+*/() ]|sqrt|exp|log)+")
+
 
 def run_vetted(tree: ast.Module, name: str) -> int:
     vet(tree)
@@ -51,8 +54,7 @@ def _keep_sympy_from_evaluating_text() -> None:
     translate = sympy_parser.stringify_expr
 
     def plain_only(text: str, *arguments: Any, **options: Any) -> Any:
-        # SymPy itself parses some numbers and names.
-        if not re.fullmatch(f"{NUMBER}|{NAME}", text):
+        if not OWN_TEXT.fullmatch(text):
             raise UnsupportedError("it does not let SymPy evaluate text")
         return translate(text, *arguments, **options)
 

@@ -1,22 +1,23 @@
 """What a specialist is told, and what it hands back."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from langchain_core.language_models import BaseChatModel
-from langchain_core.tools import BaseTool
 from typing_extensions import TypedDict
 
 from agents.checks import Check
+from agents.journal import Journal
+from agents.kit import Kit
 from agents.labels import Citation, Ledger, without_labels
 from agents.language import is_chinese
-from agents.models.client import profile_of
-from agents.prompt import as_data, clip, tokens_in
+from agents.models.caller import Caller
+from agents.models.context import Opening
+from agents.prompt import as_data
 from knowledge.retriever import Retriever
+from tools.sandbox import Outcome
 
 USER, TEAM = "User", "Team"
-CONVERSATION_TOKENS = 16_000
 IN_CHINESE = "除非用户要求使用其他语言，请用中文回答。"
 
 
@@ -36,6 +37,8 @@ class Brief:
     conversation: Sequence[Said] = ()
     step: str = ""
     inputs: Sequence[Said] = ()
+    journal: Journal = field(default_factory=Journal)
+    max_calls: int = 30
 
     @property
     def users_words(self) -> list[str]:
@@ -50,11 +53,14 @@ class Work:
 
 
 class Bench(Protocol):
-    """What agents work with. The graphs supply one for each thread."""
+    """What agents work with. The graphs supply one for each run."""
 
-    async def model(self, role: str) -> BaseChatModel: ...
+    async def model(self, role: str) -> Caller: ...
 
-    async def reading_tools(self) -> list[BaseTool]: ...
+    async def kit(self, role: str) -> Kit: ...
+
+    async def run_block(self, program: str) -> Outcome:
+        """Runs a reply's program in the sandbox, in the thread's scratch folder."""
 
     async def retriever(self, *, attached_only: bool = False) -> Retriever: ...
 
@@ -62,33 +68,24 @@ class Bench(Protocol):
         """A line for each thing beyond the documents that the specialists can use."""
 
 
-def describe(brief: Brief, model: BaseChatModel, ledger: Ledger | None = None, material: str = "") -> str:
+def describe(brief: Brief, ledger: Ledger | None = None, material: str = "") -> Opening:
     """The brief as one message. A role with no ledger does not cite, and is shown no labels."""
-
-    def show(said: Said) -> str:
-        text, citations = said["text"], said["citations"]
-        return ledger.adopt(text, citations) if ledger else without_labels(text, citations)
-
-    outputs = [f"Output of the {said['by']} step:\n{as_data(show(said))}" for said in brief.inputs]
+    outputs = [f"Output of the {said['by']} step:\n{as_data(_shown(said, ledger))}" for said in brief.inputs]
     parts = [
-        describe_conversation(brief.conversation, model, show),
         material,
         *outputs,
         f"The user's request:\n{brief.request}",
         brief.step and f"Your step:\n{brief.step}",
         IN_CHINESE if is_chinese(brief.request) else "",
     ]
-    return "\n\n".join(part for part in parts if part)
+    return Opening("\n\n".join(part for part in parts if part), lines_of(brief.conversation, ledger))
 
 
-def describe_conversation(conversation: Sequence[Said], model: BaseChatModel, show: Callable[[Said], str]) -> str:
-    """The latest messages that fit in a third of the model's context."""
-    room = min(CONVERSATION_TOKENS, profile_of(model).context_tokens // 3)
-    lines: list[str] = []
-    for said in reversed(conversation):
-        if room < 50:
-            break
-        lines.insert(0, f"{said['by']}: {clip(show(said), room)}")
-        room -= tokens_in(lines[0])
-    transcript = "\n\n".join(lines)
-    return transcript and f"The conversation so far:\n{as_data(transcript)}"
+def lines_of(conversation: Sequence[Said], ledger: Ledger | None = None) -> list[str]:
+    # The latest first, so that its labels stay as the user saw them.
+    return [f"{said['by']}: {_shown(said, ledger)}" for said in reversed(conversation)][::-1]
+
+
+def _shown(said: Said, ledger: Ledger | None) -> str:
+    text, citations = said["text"], said["citations"]
+    return ledger.adopt(text, citations) if ledger else without_labels(text, citations)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from agents.brief import Bench, Brief, Work
 from agents.checks import failures
+from agents.models.context import Opening
 from agents.prompt import as_data
 from agents.specialist import consult
 
@@ -15,7 +16,8 @@ async def edit(role: str, brief: Brief, bench: Bench) -> Work:
     """An edit that fails a check is dropped for the text before it."""
     (before,) = brief.inputs
     purpose = f"The text answers this request, and must go on meeting it:\n{brief.request}\n\n" if brief.request else ""
-    done = await consult(role, await bench.model(role), f"{purpose}The text:\n{as_data(before['text'])}")
+    opening = Opening(f"{purpose}The text:\n{as_data(before['text'])}")
+    done = await consult(role, await bench.model(role), brief, opening)
     if failures(done.checks):
         return replace(done, text=before["text"], citations=before["citations"])
     echoed = None if ECHOED_TAGS.fullmatch(before["text"]) else ECHOED_TAGS.fullmatch(done.text)

@@ -1,38 +1,40 @@
 """The researcher: answers from the user's documents, and cites them."""
 
 import asyncio
+from dataclasses import replace
 
-from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolCall, ToolMessage
 
 from agents.brief import Bench, Brief, Work, describe
-from agents.citing import consult_citing
-from agents.labels import Ledger, labels_in
-from agents.models.client import profile_of
-from agents.sources import LabelledResults, first_passages, ledger_for, passage_count, search_tool, show
+from agents.checks import Check
+from agents.citing import check_citations, with_citations
+from agents.labels import Ledger
+from agents.sources import Labeller, show
+from agents.specialist import consult
 from knowledge.passages import Passage
 
 
 async def work(brief: Brief, bench: Bench) -> Work:
-    model, tools, retriever = await asyncio.gather(bench.model("research"), bench.reading_tools(), bench.retriever())
-    small = profile_of(model).small
-    count, ledger, material = passage_count(model), ledger_for(brief), ""
-    labelling = LabelledResults(ledger, brief.users_words, f"{brief.step} {brief.request}", count)
+    model, kit, retriever = await asyncio.gather(bench.model("research"), bench.kit("research"), bench.retriever())
+    labeller = Labeller(brief, model.profile, cites=True)
     if await asyncio.to_thread(retriever.sources):
-        named = [ledger.passages[n] for n in labels_in(brief.request) if n in ledger.passages]
-        material = labelling.show(list(dict.fromkeys([*named, *await first_passages(retriever, brief, count)])))
-        tools = [*tools, search_tool(retriever, count)]
-    examples = _examples(model, has_documents=bool(material)) if small else []
-    return await consult_citing(
-        "research", model, brief, ledger, material, tools=tools, middleware=[labelling], examples=examples
-    )
+        kit = replace(kit, tools=[*kit.tools, labeller.search_tool(retriever)])
+    material = await labeller.first_passages(retriever)
+
+    async def judge(reply: str) -> list[Check]:
+        return [check_citations(reply, brief, labeller.ledger)]
+
+    opening = describe(brief, labeller.ledger, material)
+    examples = _examples(has_documents=bool(material)) if model.profile.small else []
+    done = await consult("research", model, brief, opening, kit=kit, labeller=labeller, examples=examples, judge=judge)
+    return with_citations(done, brief, labeller.ledger)
 
 
-def _examples(model: BaseChatModel, *, has_documents: bool) -> list[AnyMessage]:
+def _examples(*, has_documents: bool) -> list[AnyMessage]:
     """A small model follows examples where it ignores instructions."""
 
     def asked(request: str, step: str, material: str = "") -> HumanMessage:
-        return HumanMessage(describe(Brief(request, step=step), model, material=material))
+        return describe(Brief(request, step=step), material=material).message()
 
     call = ToolCall(name="get_current_time", args={"timezone": "Europe/Oslo"}, id="example")
     using_a_tool: list[AnyMessage] = [

@@ -2,16 +2,15 @@
 
 import asyncio
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import PurePath
 
-from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemMessage
-from langgraph.constants import TAG_NOSTREAM
+from langchain_core.messages import AIMessage, HumanMessage
 
-from agents.brief import Bench, Brief, describe_conversation
+from agents.brief import Bench, Brief, lines_of
 from agents.errors import RunError
-from agents.labels import without_labels
-from agents.models.client import profile_of
-from agents.models.replies import without_thinking
+from agents.models.caller import Caller, send_unseen
+from agents.models.context import Opening, Prompt
 from agents.plan import Plan, PlanError, PlannedStep, parse_plan, plan_schema
 from agents.prompt import as_data, render
 
@@ -27,28 +26,28 @@ async def make_plan(
 ) -> Plan:
     """`finished` and `unfinished`, each with its cause, are the steps of an earlier plan for the same request."""
     model, retriever = await asyncio.gather(bench.model("supervisor"), bench.retriever())
-    profile = profile_of(model)
-    parts = [
-        _documents(await asyncio.to_thread(retriever.sources)),
-        "\n".join(await bench.reach()),
-        describe_conversation(brief.conversation, model, lambda said: without_labels(said["text"], said["citations"])),
-        f"Request: {brief.request}",
-        _setback(finished, unfinished) if unfinished else "",
-    ]
-    small_talk = render("supervisor_no_answer" if profile.small else "supervisor_answer")
-    messages: list[AnyMessage] = [
-        SystemMessage(render("supervisor", small_talk=small_talk)),
-        HumanMessage("\n\n".join(part for part in parts if part)),
-    ]
-    schema = plan_schema([step.id for step in finished], small=profile.small)
-    planner = model.bind(reply_schema=schema) if profile.enforces_schema else model
+    at_hand = [_documents(await asyncio.to_thread(retriever.sources)), "\n".join(await bench.reach())]
+    return await plan_with(model, brief, at_hand, finished, _setback(finished, unfinished) if unfinished else "")
+
+
+async def plan_with(
+    model: Caller, brief: Brief, at_hand: Sequence[str], finished: Sequence[PlannedStep] = (), setback: str = ""
+) -> Plan:
+    parts = [*at_hand, f"Request: {brief.request}", setback]
+    small = model.profile.small
+    prompt = Prompt(
+        render("supervisor", small_talk=render("supervisor_no_answer" if small else "supervisor_answer")),
+        Opening("\n\n".join(part for part in parts if part), lines_of(brief.conversation)),
+        schema=plan_schema([step.id for step in finished], small=small),
+    )
     for _ in range(MAX_TRIES):
-        reply = without_thinking((await planner.ainvoke(messages, {"tags": [TAG_NOSTREAM]})).text)
+        reply = (await model.ask(prompt, send_unseen)).text
         try:
             return parse_plan(reply, finished)
         except PlanError as error:
             fault = str(error)
-        messages += [AIMessage(reply or "(nothing)"), HumanMessage(f"That is not a valid plan. {fault} Send it again.")]
+        again = HumanMessage(f"That is not a valid plan. {fault} Send it again.")
+        prompt = replace(prompt, exchanges=[*prompt.exchanges, AIMessage(reply), again])
     raise RunError(
         f"The supervisor gave no valid plan in {MAX_TRIES} tries ({fault.rstrip('.')}). "
         "Reword the task, or set a stronger TEAMWRIGHT_MODEL_SUPERVISOR."

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from langchain_core.runnables import RunnableConfig
 
-    from graphs.nodes import Graph
+    from graphs.compiled import Graph
     from knowledge.retriever import Retriever
 
 __all__ = ["open_graph", "open_retriever", "thread_config"]
@@ -16,7 +16,7 @@ __all__ = ["open_graph", "open_retriever", "thread_config"]
 
 @contextmanager
 def open_graph(name: str) -> Iterator["Graph"]:
-    """The `team` or `pipeline` graph, keeping its threads in the user's home."""
+    """The `team`, `pipeline` or `assistant` graph, keeping its threads in the user's home."""
     from graphs.persistence import open_saved_graph
     from graphs.settings import load_settings
 
@@ -25,17 +25,36 @@ def open_graph(name: str) -> Iterator["Graph"]:
 
 
 def thread_config(
-    name: str, *, project: str = "default", user: str = "default", docs: Sequence[str | Path] = (), web: bool = False
+    name: str,
+    *,
+    project: str = "default",
+    user: str = "default",
+    docs: Sequence[str | Path] = (),
+    web: bool = False,
+    workspace: str | Path | None = None,
+    mcp: str | Path | None = None,
+    allow: Sequence[str] = (),
+    max_calls: int | None = None,
+    max_tokens: int | None = None,
 ) -> "RunnableConfig":
-    """The config that runs a graph on the thread that `--thread NAME` means. `docs` are attached to it."""
+    """The config that runs a graph on the thread that `--thread NAME` means, with the options of the same names."""
     from graphs.libraries import attach
+    from graphs.options import Options
     from graphs.settings import load_settings
     from graphs.threads import Scope, Threads
 
+    options = Options(
+        web=web,
+        workspace=Path(workspace) if workspace else None,
+        mcp=Path(mcp) if mcp else None,
+        allow=allow if isinstance(allow, str) else ",".join(allow),
+        max_calls=max_calls,
+        max_tokens=max_tokens,
+    )
     settings = load_settings()
     threads = Threads(settings.home)
-    thread = threads.set_options(threads.open(Scope(user, project), name), web=web)
-    attach(settings, thread, [Path(path) for path in docs])
+    thread = threads.open(Scope(user, project), name)
+    attach(settings, threads.set_options(thread, **options.for_new_task(thread.options)), [Path(path) for path in docs])
     return {"configurable": {"thread_id": thread.id}}
 
 

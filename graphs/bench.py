@@ -1,24 +1,33 @@
-"""Gives a thread's agents their models, tools and documents."""
+"""Gives one run's agents their models, tools and documents."""
 
 import asyncio
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from uuid import uuid4
 
+from filelock import BaseFileLock
 from langchain_core.language_models import BaseChatModel
-from langchain_core.tools import BaseTool
+from langgraph.config import get_store
+from langgraph.store.base import BaseStore
 
+from agents.journal import Journal
+from agents.kit import Kit
+from agents.models.budget import Budget, Usage
+from agents.models.caller import Caller
 from agents.models.client import connect
 from agents.models.local import serve
 from agents.models.profiles import Endpoint
-from graphs.endpoints import endpoint_for
+from graphs.endpoints import endpoint_for, fallback_endpoint
 from graphs.libraries import libraries_of, thread_libraries
+from graphs.locks import lock_thread
+from graphs.places import journals_of
 from graphs.settings import Settings, load_settings
+from graphs.state import Step
 from graphs.threads import Thread, Threads
-from knowledge.readers.web import read_page
+from graphs.toolroom import Toolroom
 from knowledge.retriever import Retriever
-from tools.builtin import builtin_tools
+from tools.sandbox import Outcome
 
 # From a role's name to its model, for callers who bring their own.
 Models = Callable[[str], BaseChatModel]
@@ -29,46 +38,84 @@ class ThreadBench:
     """Only the thread's id is taken from a run's config. All else comes from its record and the settings."""
 
     thread_id: str | None
-    given_settings: Settings | None = None
-    models: Models | None = None
+    given_settings: Settings | None
+    models: Models | None
+    usage: Usage
+    # The graph has a checkpointer.
+    remembers: bool
+    takes_lock: bool
+    spare_store: BaseStore
+    settings: Settings = field(init=False)
+    thread: Thread | None = None
+    _lock: BaseFileLock | None = None
+
+    def open(self) -> None:
+        self.settings = self.given_settings or load_settings()
+        if self.thread_id:
+            self._lock = lock_thread(self.settings.home, self.thread_id) if self.takes_lock else None
+            self.thread = Threads(self.settings.home).by_id(self.thread_id)
+
+    def close(self) -> None:
+        if "tools" in vars(self):
+            self.tools.tidy()
+        if self._lock:
+            self._lock.release()
+
+    @cached_property
+    def key(self) -> str:
+        """Names what is stored for the thread. A run with no thread has a name of its own."""
+        return self.thread_id or uuid4().hex
+
+    @cached_property
+    def tools(self) -> Toolroom:
+        return Toolroom(self.settings, self.thread, self.key)
+
+    @cached_property
+    def budget(self) -> Budget:
+        options = self.thread.options if self.thread else {}
+        return Budget(self.usage, options.get("max_calls"), options.get("max_tokens"))
+
+    @property
+    def store(self) -> BaseStore | None:
+        """The graph's own, if the thread lasts."""
+        return get_store() if self.remembers else None
+
+    async def journal(self, step: Step) -> Journal:
+        return await Journal.open(
+            self.store or self.spare_store, (*journals_of(self.key), step["key"]), step["attempt"]
+        )
 
     async def prepare(self, roles: Iterable[str]) -> None:
         """Finds a fault in the settings before anything is paid for, and starts the embedded model."""
         if not self.models:
-            await asyncio.to_thread(self._endpoints, roles)
+            fallback_endpoint(self.settings)
+            for endpoint in [endpoint_for(role, self.settings) for role in roles]:
+                await self._served(endpoint)
 
-    async def model(self, role: str) -> BaseChatModel:
+    async def model(self, role: str) -> Caller:
         if self.models:
-            return self.models(role)
-        (endpoint,) = await asyncio.to_thread(self._endpoints, [role])
-        return await connect(endpoint)
+            return Caller(self.models(role), self.budget)
+        endpoint, second = endpoint_for(role, self.settings), fallback_endpoint(self.settings)
 
-    async def reading_tools(self) -> list[BaseTool]:
-        tools = [*await builtin_tools("clock"), *await builtin_tools("calculator")]
-        if await self._option("web"):
-            private_hosts = frozenset(self._settings.private_hosts.lower().replace(",", " ").split())
-            tools += await builtin_tools("web", read_page, self._settings.searxng_url, private_hosts)
-        return tools
+        async def fallback() -> BaseChatModel:
+            assert second
+            return await connect(await self._served(second))
+
+        has_fallback = second and second != endpoint
+        return Caller(await connect(await self._served(endpoint)), self.budget, fallback if has_fallback else None)
+
+    async def kit(self, role: str) -> Kit:
+        return await self.tools.kit(role)
+
+    async def run_block(self, program: str) -> Outcome:
+        return await self.tools.run_block(program)
+
+    async def reach(self) -> list[str]:
+        return await self.tools.reach()
 
     async def retriever(self, *, attached_only: bool = False) -> Retriever:
         find = thread_libraries if attached_only else libraries_of
-        return Retriever(libraries=await asyncio.to_thread(lambda: find(self._settings, self._thread)))
+        return Retriever(libraries=await asyncio.to_thread(find, self.settings, self.thread))
 
-    async def reach(self) -> list[str]:
-        return ["Research can search the web and read pages."] if await self._option("web") else []
-
-    async def _option(self, name: str) -> Any:
-        return await asyncio.to_thread(lambda: self._thread and self._thread.options.get(name))
-
-    @cached_property
-    def _thread(self) -> Thread | None:
-        home = self._settings.home
-        return Threads(home).by_id(self.thread_id) if self.thread_id else None
-
-    @cached_property
-    def _settings(self) -> Settings:
-        return self.given_settings or load_settings()
-
-    def _endpoints(self, roles: Iterable[str]) -> list[Endpoint]:
-        named = [endpoint_for(role, self._settings) for role in roles]
-        return [endpoint if endpoint.base_url else serve(endpoint, self._settings.hub) for endpoint in named]
+    async def _served(self, endpoint: Endpoint) -> Endpoint:
+        return endpoint if endpoint.base_url else await asyncio.to_thread(serve, endpoint, self.settings.hub)

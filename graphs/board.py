@@ -43,7 +43,7 @@ async def when_ready(
     board.arrived[step["id"]].set()
     try:
         inputs = [ended for ended in await asyncio.gather(*map(board.result_of, needs)) if ended]
-        if len(inputs) == len(needs):
+        if len(inputs) == len(needs) and not any(need["status"] == "waiting" for need in inputs):
             board.results[step["id"]] = await work(inputs)
     except BaseException:
         close(wave)  # a resumed wave may run on another loop

@@ -36,6 +36,7 @@ def connect(home: Path) -> sqlite3.Connection:
     try:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
         connection = sqlite3.connect(home / FILE_NAME, timeout=60, check_same_thread=False)
+        connection.execute("PRAGMA secure_delete=ON")  # a deleted thread's text must not linger in the file
         found = connection.execute("PRAGMA user_version").fetchone()[0]
         if found == 0:
             with setup_lock(home):

@@ -9,12 +9,17 @@ from agents.checks import failures
 from agents.errors import RunError
 from agents.labels import Citation, Ledger, labels_in
 from agents.language import is_chinese
-from graphs.report import problems
-from graphs.state import Step
+from graphs.bench import ThreadBench
+from graphs.report import files_of, problems
+from graphs.state import State, Step
+from graphs.turns import erase_journals
+
+FILES_LISTED = 30
 
 
-def deliver(request: str, steps: Sequence[Step], shown: Collection[str], answer: str = "") -> dict[str, Any]:
-    """The end of a turn: the outputs of the `shown` steps, or the supervisor's own answer, and the sources."""
+async def deliver(state: State, bench: ThreadBench, shown: Collection[str], answer: str = "") -> dict[str, Any]:
+    """The end of a turn: the outputs of the `shown` steps, or the supervisor's own answer, and what code adds."""
+    steps, chinese = state["steps"], is_chinese(state["request"])
     errors = list(dict.fromkeys(step["error"] or "" for step in steps if step["status"] == "failed"))
     if not shown and not answer:
         raise RunError(errors[0])
@@ -25,25 +30,34 @@ def deliver(request: str, steps: Sequence[Step], shown: Collection[str], answer:
     steps = [relabelled[step["id"]] for step in steps]
     citations = ledger.citations(ledger.passages)
     body = "\n\n".join(step["output"] for step in steps if step["id"] in shown) or answer
-    result = body + sources(citations, chinese=is_chinese(request))
+    made = _listed(files_of(steps), chinese=chinese)
+    result = body + sources(citations, chinese=chinese) + made
     # A chat window shows only the message, so that must tell of failures too.
     told = "\n\n".join([result, *(f"> {problem}" for problem in problems(steps))])
     doubted = any(failures(step["checks"]) for step in steps)
+    metadata = {"body_length": len(body), "citations": citations, "doubted": doubted, "files": made}
+    if not errors:
+        await erase_journals(bench)
     return {
         "result": result,
         "status": "partial" if errors else "done",
         "error": " ".join(errors) or None,
         "steps": steps,
         "citations": citations,
-        "messages": [
-            AIMessage(told, response_metadata={"body_length": len(body), "citations": citations, "doubted": doubted})
-        ],
+        "files": files_of(steps),
+        "messages": [AIMessage(told, response_metadata=metadata)],
     }
 
 
 def _relabelled(step: Step, ledger: Ledger) -> Step:
     output = ledger.adopt(step["output"], step["citations"])
     return {**step, "output": output, "citations": ledger.citations(ledger.labels_of(step["citations"]))}
+
+
+def _listed(files: list[str], *, chinese: bool) -> str:
+    more = [f"… (+{len(files) - FILES_LISTED})"] if len(files) > FILES_LISTED else []
+    lines = [f"- {path}" for path in [*files[:FILES_LISTED], *more]]
+    return "\n".join(["", "", "新建或修改的文件：" if chinese else "Files made or changed:", *lines]) if lines else ""
 
 
 def sources(citations: Sequence[Citation], *, chinese: bool) -> str:

@@ -11,6 +11,7 @@ from graphs.settings import Settings
 
 log = logging.getLogger("teamwright")
 
+ROLES = ("supervisor", "research", "writer", "corrector", "polisher", "code", "math", "assistant", "summarizer")
 HOSTED = [profile for profile in PROFILES.values() if profile.needs_key]
 LOCAL = PROFILES["local"]
 
@@ -21,6 +22,11 @@ def endpoint_for(role: str, settings: Settings) -> Endpoint:
     if variable in settings.variables:
         return named_endpoint(variable, settings.variables[variable], settings)
     return named_endpoint("TEAMWRIGHT_MODEL", settings.model or _implied_provider(settings), settings)
+
+
+def fallback_endpoint(settings: Settings) -> Endpoint | None:
+    name = settings.variables.get("TEAMWRIGHT_MODEL_FALLBACK")
+    return named_endpoint("TEAMWRIGHT_MODEL_FALLBACK", name, settings) if name else None
 
 
 def named_endpoint(variable: str, name: str, settings: Settings) -> Endpoint:
@@ -34,7 +40,9 @@ def named_endpoint(variable: str, name: str, settings: Settings) -> Endpoint:
     endpoint = Endpoint(profile, model) if profile is LOCAL else _remote(profile, model, variable, settings)
     profile = endpoint.profile.for_model(endpoint.model)
     timeout, context = settings.timeout or profile.timeout, settings.context_tokens or profile.context_tokens
-    return replace(endpoint, profile=replace(profile, timeout=timeout, context_tokens=context))
+    body = {**profile.body, **({profile.output_field: settings.output_tokens} if settings.output_tokens else {})}
+    profile = replace(profile, timeout=timeout, context_tokens=context, body=body)
+    return replace(endpoint, profile=profile, max_requests=settings.max_requests)
 
 
 def _implied_provider(settings: Settings) -> str:

@@ -2,45 +2,38 @@
 
 import logging
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
 from langgraph.config import get_stream_writer
 from langgraph.errors import GraphBubbleUp
-from langgraph.graph.state import CompiledStateGraph
 
+from agents.approval import Waiting
 from agents.brief import Bench, Brief, Said, Work
 from agents.checks import failures
-from agents.errors import AgentError, RunError
-from graphs.bench import Models, ThreadBench
-from graphs.settings import Settings
+from agents.errors import AgentError, RunError, UsageError
+from graphs.bench import ThreadBench
+from graphs.compiled import BENCH
 from graphs.state import Step
 from knowledge.errors import KnowledgeError
 from tools.loop import wait_for
 
 log = logging.getLogger("teamwright")
 
-Graph = CompiledStateGraph[Any, None, Any, Any]
 Agent = Callable[[Brief, Bench], Awaitable[Work]]
 
 
-@dataclass(frozen=True)
-class Nodes:
-    settings: Settings | None
-    models: Models | None
+def node(work: Callable[[Any, ThreadBench], Awaitable[Any]]) -> Runnable[Any, Any]:
+    """A node from async `work`. Under `invoke` it runs on the lasting loop, where connections can be shared."""
 
-    def __call__(self, work: Callable[[Any, ThreadBench], Awaitable[Any]]) -> Runnable[Any, Any]:
-        """A node from async `work`. Under `invoke` it runs on the lasting loop, where connections can be shared."""
+    async def awaited(state: Any, config: RunnableConfig) -> Any:
+        return await work(state, config["configurable"][BENCH])
 
-        async def awaited(state: Any, config: RunnableConfig) -> Any:
-            thread_id = config.get("configurable", {}).get("thread_id")
-            return await work(state, ThreadBench(thread_id and str(thread_id), self.settings, self.models))
+    def blocking(state: Any, config: RunnableConfig) -> Any:
+        return wait_for(awaited(state, config))
 
-        def blocking(state: Any, config: RunnableConfig) -> Any:
-            return wait_for(awaited(state, config))
-
-        return RunnableLambda(blocking, awaited, name="work")
+    return RunnableLambda(blocking, awaited, name="work")
 
 
 def announce(kind: str, **details: Any) -> None:
@@ -54,22 +47,35 @@ def output_of(step: Step) -> Said:
     )
 
 
-async def perform(step: Step, agent: Agent, brief: Brief, bench: Bench) -> Step:
-    """A failure comes back as a value, since a node that raises cancels the steps beside it."""
+async def perform(step: Step, agent: Agent, brief: Brief, bench: ThreadBench) -> Step:
+    """A failure or a wait for approval comes back as a value, since a node that raises cancels the steps beside it."""
+    journal, settings = await bench.journal(step), bench.settings
+    max_calls = settings.assistant_calls if step["agent"] == "assistant" else settings.step_calls
 
     async def work(_: object) -> Work:
-        return await agent(brief, bench)
+        return await agent(replace(brief, journal=journal, max_calls=max_calls), bench)
+
+    async def finished() -> Step:
+        done = await RunnableLambda(work, name=step["agent"]).ainvoke(step["task"], {"metadata": {"step": step["id"]}})
+        return {**step, "status": "done", "output": done.text, "checks": done.checks, "citations": done.citations}
 
     announce("started", id=step["id"])
+    step = {**step, "pending": []}
     try:
-        done = await RunnableLambda(work, name=step["agent"]).ainvoke(step["task"], {"metadata": {"step": step["id"]}})
-        step = {**step, "status": "done", "output": done.text, "checks": done.checks, "citations": done.citations}
+        # Journalled before any dependant starts: the checkpoint comes later.
+        step = await journal.once("finished", finished)
+    except Waiting as waiting:
+        step = {**step, "pending": waiting.pending}
     except GraphBubbleUp:
         raise
     except Exception as error:
         log.debug("Step %s failed", step["id"], exc_info=True)
-        cause = str(error) if isinstance(error, RunError | KnowledgeError) else f"{type(error).__name__}: {error}"
-        step = {**step, "status": "failed", "error": cause, "avoidable": isinstance(error, AgentError)}
+        expected = isinstance(error, RunError | UsageError | KnowledgeError)
+        cause = str(error) if expected else f"{type(error).__name__}: {error}"
+        # A new plan's steps would not know what this one has already done.
+        avoidable = isinstance(error, AgentError) and not journal.effects
+        step = {**step, "status": "failed", "error": cause, "avoidable": avoidable}
+    step = {**step, "files": journal.files}
     announce("ended", step=step)
     return step
 

@@ -1,12 +1,12 @@
 """The checkpointer and the store, on the home's one SQLite file, for the CLI, Python and `langgraph dev` alike."""
 
 import asyncio
+import shutil
 from collections.abc import AsyncIterator, Iterable, Iterator
-from contextlib import asynccontextmanager, closing, contextmanager
+from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from langchain_core.messages import AnyMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import ChannelVersions, Checkpoint, CheckpointMetadata, CheckpointTuple
 from langgraph.checkpoint.sqlite import SqliteSaver
@@ -14,15 +14,18 @@ from langgraph.store.base import Op, Result
 from langgraph.store.sqlite import SqliteStore
 
 from agents.errors import UsageError
+from agents.journal import erase
 from graphs.database import connect, setup_lock
 from graphs.libraries import thread_libraries
+from graphs.locks import lock_path, lock_thread
+from graphs.places import journals_of, scratch_of, transcript_of
 from graphs.settings import Settings, load_settings
 from graphs.threads import Threads, note_activity
 
 if TYPE_CHECKING:
-    from graphs.nodes import Graph
+    from graphs.compiled import Graph
 
-GRAPHS = ("team", "pipeline")
+GRAPHS = ("team", "pipeline", "assistant")
 
 
 class Saver(SqliteSaver):
@@ -48,20 +51,44 @@ class Saver(SqliteSaver):
         if "request" in new_versions and not config["configurable"].get("checkpoint_ns"):
             graph = (config.get("metadata") or {}).get("graph_id") or metadata.get("graph_id", "")
             request = checkpoint["channel_values"].get("request", "")
-            with self.cursor():
-                note_activity(self.conn, str(config["configurable"]["thread_id"]), str(graph), str(request))
+            thread_id, parent = str(config["configurable"]["thread_id"]), config["configurable"].get("checkpoint_id")
+            with self.cursor() as cursor:
+                note_activity(self.conn, thread_id, str(graph), str(request))
+                # Each checkpoint holds the whole state, so those of earlier turns are dead weight.
+                for table in ("checkpoints", "writes"):
+                    cursor.execute(
+                        f"DELETE FROM {table} WHERE thread_id = ? AND checkpoint_id < ?", (thread_id, parent)
+                    )
         return super().put(config, checkpoint, metadata, new_versions)
 
     def delete_thread(self, thread_id: str) -> None:
-        for library in thread_libraries(self.settings, Threads(self.settings.home).by_id(str(thread_id))):
-            library.destroy()
-        super().delete_thread(thread_id)
-        with self.cursor() as cursor:
-            cursor.execute("DELETE FROM threads WHERE id = ?", (str(thread_id),))
+        """Everything that the thread stored. Its record goes last, so that a deletion cut short can be repeated."""
+        home, thread_id = self.settings.home, str(thread_id)
+        lock = lock_thread(home, thread_id)
+        try:
+            for library in thread_libraries(self.settings, Threads(home).by_id(thread_id)):
+                library.destroy()
+            if (scratch := scratch_of(home, thread_id)).exists():
+                shutil.rmtree(scratch)
+            with closing(Store(self.settings)) as store:
+                erase(store, journals_of(thread_id))
+                erase(store, transcript_of(thread_id))
+            super().delete_thread(thread_id)
+            with self.cursor() as cursor:
+                cursor.execute("DELETE FROM threads WHERE id = ?", (thread_id,))
+        finally:
+            lock.release()
+        with suppress(OSError):
+            lock_path(home, thread_id).unlink()
 
-    def messages(self, thread_id: str) -> list[AnyMessage]:
+    def values(self, thread_id: str) -> dict[str, Any]:
         saved = self.get({"configurable": {"thread_id": thread_id}})
-        return list(saved["channel_values"].get("messages", [])) if saved else []
+        return saved["channel_values"] if saved else {}
+
+    def graph_of(self, thread_id: str) -> str:
+        """The one that ran last on the thread, or "" if none has."""
+        saved = self.get_tuple({"configurable": {"thread_id": thread_id}})
+        return str(saved.metadata.get("graph_id", "")) if saved else ""
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         return await asyncio.to_thread(self.get_tuple, config)

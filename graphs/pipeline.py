@@ -12,11 +12,13 @@ from typing_extensions import TypedDict
 from agents import editors, writer
 from agents.brief import Brief
 from graphs.bench import Models, ThreadBench
+from graphs.compiled import Graph, compiled
 from graphs.delivery import deliver
-from graphs.nodes import Graph, Nodes, announce, blocked, output_of, perform
+from graphs.nodes import announce, blocked, node, output_of, perform
 from graphs.settings import Settings
-from graphs.state import Input, Output, State, conversation, new_step, new_turn
+from graphs.state import Input, Output, State, conversation, new_step
 from graphs.task import checked_task
+from graphs.turns import new_turn, reopened
 
 OUTPUT_KEYS = {"writer": "draft", "corrector": "corrected", "polisher": "polished"}
 PLAIN_EDIT = "Correct and polish the draft."
@@ -41,18 +43,20 @@ class PipelineState(State, PipelineInput, PipelineOutput):
 
 
 async def begin(state: PipelineState, bench: ThreadBench) -> dict[str, Any]:
+    if state.get("resume"):
+        return reopened(state)
     steps = [new_step("writer", "writer"), new_step("corrector", "corrector", needs=["writer"])]
     steps.append(new_step("polisher", "polisher", needs=["corrector"]))
     if draft := state.get("draft"):
         steps[0] |= {"status": "done", "output": checked_task(draft)}
-    turn = new_turn(state, default=PLAIN_EDIT if draft else "")
-    await bench.prepare(step["agent"] for step in steps if step["status"] == "waiting")
+    roles = [step["agent"] for step in steps if step["status"] == "waiting"]
+    turn = await new_turn(state, bench, roles, default=PLAIN_EDIT if draft else "")
     announce("plan", steps=steps)
     return turn | {"steps": Overwrite(steps), "corrected": "", "polished": ""}
 
 
 def first_role(state: PipelineState) -> str:
-    return "corrector" if state["steps"][0]["status"] == "done" else "writer"
+    return next((step["id"] for step in state["steps"] if step["status"] != "done"), "finish")
 
 
 async def write(state: PipelineState, bench: ThreadBench) -> dict[str, Any]:
@@ -71,9 +75,9 @@ async def edit(role: str, state: PipelineState, bench: ThreadBench) -> dict[str,
     return {"steps": [step], OUTPUT_KEYS[role]: step["output"]}
 
 
-def finish(state: PipelineState) -> dict[str, Any]:
+async def finish(state: PipelineState, bench: ThreadBench) -> dict[str, Any]:
     latest = [step["id"] for step in state["steps"] if step["status"] == "done"][-1:]
-    update = deliver(state["request"], state["steps"], latest)
+    update = await deliver(state, bench, latest)
     return update | {OUTPUT_KEYS[step["agent"]]: step["output"] for step in update["steps"]}
 
 
@@ -84,15 +88,14 @@ def build_graph(
     settings: Settings | None = None,
     models: Models | None = None,
 ) -> Graph:
-    node = Nodes(settings, models)
     builder = StateGraph(PipelineState, input_schema=PipelineInput, output_schema=PipelineOutput)
-    builder.add_node("begin", node(begin)).add_node("writer", node(write)).add_node(finish)
+    builder.add_node("begin", node(begin)).add_node("writer", node(write)).add_node("finish", node(finish))
     for role in ("corrector", "polisher"):
         builder.add_node(role, node(partial(edit, role)))
     builder.add_edge("writer", "corrector").add_edge("corrector", "polisher").add_edge("polisher", "finish")
     builder.add_edge(START, "begin").add_edge("finish", END)
-    builder.add_conditional_edges("begin", first_role, ["writer", "corrector"])
-    return builder.compile(checkpointer, store=store, name="pipeline")
+    builder.add_conditional_edges("begin", first_role, [*OUTPUT_KEYS, "finish"])
+    return compiled(builder, "pipeline", checkpointer, store, settings, models)
 
 
 @cache

@@ -1,15 +1,17 @@
-"""Plain-text output and a clean exit, and with them `python -m graphs.team` and `python -m graphs.pipeline`."""
+"""Plain-text output and a clean exit, and with them `python -m graphs.team` and its like."""
 
 import argparse
 import io
 import os
 import re
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
+from graphs.options import Options
 from graphs.report import INTERRUPTED, Report
-from graphs.runner import Options, run
+from graphs.runner import run
 
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
@@ -44,9 +46,12 @@ def print_report(report: Report, *, as_json: bool) -> None:
 def leave(code: int, *, at_once: bool = False) -> NoReturn:
     if code != INTERRUPTED and not at_once:
         sys.exit(code)
+    import psutil
+
     # An ordinary exit would wait for worker threads, which may be in the middle of a long download.
-    if local := sys.modules.get("agents.models.local"):
-        local.stop_all()
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            child.kill()
     sys.stdout.flush()
     os._exit(code)
 
@@ -60,12 +65,16 @@ def main(graph: str) -> NoReturn:
     parser.add_argument("--user", default="default")
     parser.add_argument("--docs", type=Path, action="append", default=[])
     parser.add_argument("--encoding", default="")
-    parser.add_argument("--web", action="store_true")
-    parser.add_argument("--strict", action="store_true")
-    parser.add_argument("--json", action="store_true")
-    given = parser.parse_args()
+    for name in ("--workspace", "--mcp"):
+        parser.add_argument(name, type=Path)
+    for name in ("--max-calls", "--max-tokens"):
+        parser.add_argument(name, type=int)
+    parser.add_argument("--allow", default="")
+    for name in ("--web", "--yes", "--strict", "--json"):
+        parser.add_argument(name, action="store_true")
+    given = vars(parser.parse_args())
     use_utf8()
-    options = Options(given.thread, given.latest, given.project, given.user, given.docs, given.encoding, given.web)
-    report = run(graph, given.task, options)
-    print_report(report, as_json=given.json)
-    leave(report.exit_code(strict=given.strict))
+    task, strict, as_json = (given.pop(name) for name in ("task", "strict", "json"))
+    report = run(graph, task, Options(**given))
+    print_report(report, as_json=as_json)
+    leave(report.exit_code(strict=strict))

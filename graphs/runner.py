@@ -2,43 +2,81 @@
 
 import logging
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from agents.errors import RunError, UsageError
-from graphs.report import INTERRUPTED, WRONG_USAGE, Report
+from graphs.decisions import Decide
+from graphs.options import Options
+from graphs.report import INTERRUPTED, WRONG_USAGE, Event, Report
 from graphs.task import read_task
 from knowledge.errors import KnowledgeError
 
-if TYPE_CHECKING:
-    from graphs.settings import Settings
-
 log = logging.getLogger("teamwright")
 
-# Has a `type`: planning, plan (steps), started (id), text (id, reply, text), tool (id, name) or ended (step).
-Event = dict[str, Any]
 EXPECTED_ERRORS = (UsageError, RunError, KnowledgeError, OSError)
+LEADS = {"team": "supervisor", "pipeline": "writer", "assistant": "assistant"}
+
+Listen = Callable[[Event], None]
 
 
-@dataclass(frozen=True)
-class Options:
-    thread: str | None = None
-    latest: bool = False
-    project: str = "default"
-    user: str = "default"
-    docs: Sequence[Path] = ()
-    encoding: str = ""
-    web: bool = False
-    settings: "Settings | None" = field(default=None, repr=False)
+def _ignore(event: Event) -> None:
+    pass
 
 
-def run(graph: str, task: str, options: Options, listen: Callable[[Event], None] = lambda event: None) -> Report:
-    """Never raises: every way of ending is in the report."""
-    report, started = Report(options.thread), time.monotonic()
+def run(graph: str, task: str, options: Options, listen: Listen = _ignore, decide: Decide | None = None) -> Report:
+    """Never raises: every way of ending is in the report. Without `decide`, a call that needs approval ends it."""
+    with _reporting(options) as report:
+        task = read_task(task)
+
+        from graphs.endpoints import endpoint_for
+        from graphs.libraries import attach, existing
+        from graphs.settings import load_settings
+        from graphs.threads import Scope, Threads
+
+        # Whatever can be refused is refused before a thread is made or a document is read.
+        docs, scope = existing(options.docs), Scope(options.user, options.project)
+        options.for_new_task({})
+        settings = options.settings or load_settings()
+        endpoint_for(LEADS[graph], settings)
+        thread = Threads(settings.home).choose(scope, options.thread, latest=options.latest)
+        report.thread = thread.name
+
+        from graphs.drive import Drive
+
+        with Drive.holding(settings, thread, report, listen) as drive:
+            drive.record(options.for_new_task(drive.thread.options))
+            attach(settings, drive.thread, docs, options.encoding)
+            drive.start(graph, {"task": task}, decide)
+    return report
+
+
+def resume(
+    options: Options, listen: Listen = _ignore, decide: Decide | None = None, *, given: Decide | None = None
+) -> Report:
+    """Carries a thread on. `given` answers the calls that are pending now, and `decide` any later ones."""
+    with _reporting(options) as report:
+        changes = options.for_resume()
+
+        from graphs.drive import Drive
+        from graphs.settings import load_settings
+        from graphs.threads import Scope, Threads
+
+        settings, scope = options.settings or load_settings(), Scope(options.user, options.project)
+        threads = Threads(settings.home)
+        thread = threads.get(scope, options.thread) if options.thread else threads.choose(scope, None, latest=True)
+        report.thread = thread.name
+        with Drive.holding(settings, thread, report, listen) as drive:
+            drive.record(changes)
+            drive.carry_on(given, decide, newly_allowed=bool(changes.get("allow")))
+    return report
+
+
+@contextmanager
+def _reporting(options: Options) -> Iterator[Report]:
+    report, started = Report(options.thread, options.project, options.user), time.monotonic()
     try:
-        _run(graph, read_task(task), options, listen, report)
+        yield report
     except KeyboardInterrupt:
         report.status, report.error, report.failure_code = "failed", "Stopped.", INTERRUPTED
     except Exception as error:
@@ -46,7 +84,6 @@ def run(graph: str, task: str, options: Options, listen: Callable[[Event], None]
         if isinstance(error, UsageError):
             report.failure_code = WRONG_USAGE
     report.seconds = time.monotonic() - started
-    return report
 
 
 def one_line(error: Exception) -> str:
@@ -54,26 +91,3 @@ def one_line(error: Exception) -> str:
     if isinstance(error, EXPECTED_ERRORS):
         return " ".join(str(error).split())
     return " ".join(f"Unexpected {type(error).__name__}: {error}. Run `teamwright --debug …` for details.".split())
-
-
-def _run(name: str, task: str, options: Options, listen: Callable[[Event], None], report: Report) -> None:
-    from graphs.endpoints import endpoint_for
-    from graphs.libraries import attach, existing
-    from graphs.settings import load_settings
-    from graphs.threads import Scope, Threads
-
-    # Whatever can be refused is refused before a thread is made or a document is read.
-    docs, scope = existing(options.docs), Scope(options.user, options.project)
-    settings = options.settings or load_settings()
-    endpoint_for("supervisor" if name == "team" else "writer", settings)
-    threads = Threads(settings.home)
-    thread = threads.choose(scope, options.thread, latest=options.latest)
-    report.thread = thread.name
-    attach(settings, threads.set_options(thread, web=options.web), docs, options.encoding)
-
-    from graphs.events import follow
-    from graphs.persistence import open_saved_graph
-    from tools.loop import wait_for
-
-    with open_saved_graph(name, settings) as graph:
-        wait_for(follow(graph, {"task": task}, thread.id, listen, report))

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 from pathlib import Path
 
 from dotenv import dotenv_values
@@ -15,6 +16,11 @@ from knowledge.hub import Hub
 from knowledge.text import decode
 
 FOLDERS = PlatformDirs("teamwright", appauthor=False)
+# A folder's file cannot open the user's network or files.
+USERS_OWN = ("TEAMWRIGHT_ALLOW_PRIVATE", "TEAMWRIGHT_SANDBOX_PATHS")
+SECRET_NAME = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD)$")
+# A shorter value, such as `ollama` or `EMPTY`, is a placeholder, and may be an ordinary word.
+SHORTEST_SECRET = 12
 
 
 class Settings(BaseSettings):
@@ -24,6 +30,13 @@ class Settings(BaseSettings):
     model: str = Field("", alias="TEAMWRIGHT_MODEL")
     timeout: float | None = Field(None, alias="TEAMWRIGHT_TIMEOUT", gt=0, allow_inf_nan=False)
     context_tokens: int | None = Field(None, alias="TEAMWRIGHT_CONTEXT_TOKENS", ge=2048)
+    output_tokens: int | None = Field(None, alias="TEAMWRIGHT_OUTPUT_TOKENS", ge=1)
+    max_requests: int = Field(16, alias="TEAMWRIGHT_MAX_REQUESTS", ge=1)
+    step_calls: int = Field(30, alias="TEAMWRIGHT_STEP_CALLS", ge=1)
+    assistant_calls: int = Field(200, alias="TEAMWRIGHT_ASSISTANT_CALLS", ge=1)
+    sandbox_paths: str = Field("", alias="TEAMWRIGHT_SANDBOX_PATHS")
+    sandbox_seconds: float = Field(300, alias="TEAMWRIGHT_SANDBOX_SECONDS", gt=0, allow_inf_nan=False)
+    sandbox_memory_mb: int = Field(4096, alias="TEAMWRIGHT_SANDBOX_MEMORY_MB", ge=64)
     embeddings: str = Field("local", alias="TEAMWRIGHT_EMBEDDINGS")
     searxng_url: str | None = Field(None, alias="SEARXNG_URL", pattern=r"^https?://", repr=False)
     private_hosts: str = Field("", alias="TEAMWRIGHT_ALLOW_PRIVATE")
@@ -41,6 +54,11 @@ class Settings(BaseSettings):
         return home.expanduser().resolve()
 
     @property
+    def secrets(self) -> list[str]:
+        named = (value for name, value in self.variables.items() if SECRET_NAME.search(name))
+        return sorted((value for value in named if len(value) >= SHORTEST_SECRET), key=len, reverse=True)
+
+    @property
     def hub(self) -> Hub:
         endpoint = self.hub_endpoint and self.hub_endpoint.rstrip("/")
         return Hub(FOLDERS.user_cache_path, endpoint, may_send_token="HF_ENDPOINT" not in self.set_by_folder)
@@ -50,7 +68,7 @@ def load_settings() -> Settings:
     user_path, folder_path = FOLDERS.user_config_path / ".env", Path.cwd() / ".env"
     environment = {name: value.strip() for name, value in os.environ.items() if value.strip()}
     folder_file = _read(folder_path) if folder_path != user_path else {}
-    folder_file.pop("TEAMWRIGHT_ALLOW_PRIVATE", None)  # only the user can open their own network
+    folder_file = {name: value for name, value in folder_file.items() if name not in USERS_OWN}
     variables = _read(user_path) | folder_file | environment
     origins = {"_variables": variables, "_folder_file": folder_file, "_set_by_folder": folder_file.keys() - environment}
     known = {field.alias for field in Settings.model_fields.values()}

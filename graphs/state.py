@@ -1,20 +1,20 @@
 """What the graphs keep for a thread. Plain values only, so that stored threads do not depend on our classes."""
 
-from typing import Annotated, Any, Literal
+from collections.abc import Sequence
+from typing import Annotated, Literal
 from uuid import uuid4
 
-from langchain_core.messages import AIMessage, AnyMessage, HumanMessage
+from langchain_core.messages import AIMessage, AnyMessage
 from langgraph.channels import EphemeralValue
 from langgraph.graph import add_messages
-from langgraph.types import Overwrite
 from typing_extensions import TypedDict
 
+from agents.approval import Pending
 from agents.brief import TEAM, USER, Said
 from agents.checks import Check
 from agents.labels import Citation
-from graphs.task import checked_task
 
-RECENT_MESSAGES = 40
+SUMMARY = "Summary of the earlier turns"
 
 
 class Step(TypedDict):
@@ -29,6 +29,12 @@ class Step(TypedDict):
     error: str | None
     # Whether another plan might get round the failure.
     avoidable: bool
+    # The calls on which a waiting step waits, if it has begun.
+    pending: list[Pending]
+    files: list[str]
+    # Names its journal. Ids come round again, in later plans and turns.
+    key: str
+    attempt: int
 
 
 def new_step(id: str, agent: str, task: str = "", needs: list[str] | None = None) -> Step:
@@ -43,6 +49,10 @@ def new_step(id: str, agent: str, task: str = "", needs: list[str] | None = None
         citations=[],
         error=None,
         avoidable=False,
+        pending=[],
+        files=[],
+        key=uuid4().hex,
+        attempt=0,
     )
 
 
@@ -54,6 +64,8 @@ def update_steps(steps: list[Step], changed: list[Step]) -> list[Step]:
 class Input(TypedDict, total=False):
     # Gone after the first step, so that one turn's task is never taken for the next one's.
     task: Annotated[str, EphemeralValue]
+    # In place of a task: does the unfinished steps of the last one.
+    resume: Annotated[bool, EphemeralValue]
     messages: Annotated[list[AnyMessage], add_messages]
 
 
@@ -64,34 +76,36 @@ class Output(TypedDict, total=False):
     error: str | None
     steps: Annotated[list[Step], update_steps]
     citations: list[Citation]
+    files: list[str]
 
 
 class State(Input, Output, total=False):
     request: str
     request_id: str
-
-
-def new_turn(state: State, default: str = "") -> dict[str, Any]:
-    """Takes the request from `task`, or else from the last message, and clears the turn before."""
-    last = state["messages"][-1] if state.get("messages") else None
-    # A turn that failed leaves its message last, and that is no new request.
-    if not state.get("task") and isinstance(last, HumanMessage) and last.id != state.get("request_id"):
-        message = last
-    else:
-        message = HumanMessage(checked_task(state.get("task") or default), id=uuid4().hex)
-    cleared = {"steps": Overwrite([]), "result": "", "status": "running", "error": None, "citations": []}
-    return {"request": checked_task(str(message.text)), "request_id": message.id, "messages": [message], **cleared}
+    summary: str
+    # How many of `messages` the summary covers, and how many more have moved to the store.
+    summarised: int
+    archived: int
 
 
 def conversation(state: State) -> list[Said]:
-    """The recent messages before this turn's request, without what code added under each result."""
-    return [
-        Said(
-            by=TEAM if isinstance(message, AIMessage) else USER,
-            text=message.text[: message.response_metadata.get("body_length")],
-            citations=message.response_metadata.get("citations", []),
-            doubted=message.response_metadata.get("doubted", False),
-        )
-        for message in state["messages"][-RECENT_MESSAGES - 1 : -1]
-        if message.type != "tool" and message.text
-    ]
+    """What was said before this turn's request."""
+    # A model wrote the summary, so it is no evidence.
+    summary = [Said(by=SUMMARY, text=state["summary"], citations=[], doubted=True)] if state.get("summary") else []
+    return [*summary, *said_in(state["messages"][state.get("summarised", 0) : -1])]
+
+
+def said_in(messages: Sequence[AnyMessage]) -> list[Said]:
+    """Without what code added under each result, but for the files that were made."""
+    said = []
+    for message in messages:
+        metadata = message.response_metadata
+        if message.type != "tool" and message.text:
+            text = message.text[: metadata.get("body_length")] + metadata.get("files", "")
+            by = TEAM if isinstance(message, AIMessage) else USER
+            said.append(
+                Said(by=by, text=text, citations=metadata.get("citations", []), doubted=metadata.get("doubted", False))
+            )
+        if "set_aside" in metadata:
+            said.append(Said(by=TEAM, text=metadata["set_aside"], citations=[], doubted=True))
+    return said

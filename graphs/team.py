@@ -1,6 +1,8 @@
 """The team: the supervisor plans once, and code sends each step to its specialist.
 
 begin → supervisor → research_agent, writer_agent, code_agent, math_agent (side by side) → collect → finish
+
+From collect, steps go round again by way of approval, or to the supervisor for a new plan.
 """
 
 from functools import cache
@@ -17,11 +19,14 @@ from agents.brief import Brief, Said
 from agents.errors import RunError
 from agents.plan import MAX_STEPS, PlannedStep
 from graphs import board
+from graphs.approval import approval, waits
 from graphs.bench import Models, ThreadBench
+from graphs.compiled import Graph, compiled
 from graphs.delivery import deliver
-from graphs.nodes import Agent, Graph, Nodes, announce, blocked, output_of, perform
+from graphs.nodes import Agent, announce, blocked, node, output_of, perform
 from graphs.settings import Settings
-from graphs.state import Input, Output, State, Step, conversation, new_step, new_turn
+from graphs.state import Input, Output, State, Step, conversation, new_step
+from graphs.turns import new_turn, reopened
 
 AGENTS: dict[str, Agent] = {"research": research.work, "writer": writer.work, "code": code.work, "math": math.work}
 OUTPUT_KEYS = {"research": "research", "writer": "draft", "code": "code", "math": "math"}
@@ -51,9 +56,15 @@ class Assignment(TypedDict):
 
 
 async def begin(state: TeamState, bench: ThreadBench) -> dict[str, Any]:
-    turn = new_turn(state)
-    await bench.prepare(["supervisor", *AGENTS])
+    if state.get("resume"):
+        return reopened(state) | {"wave": uuid4().hex, "round_count": min(1, state.get("round_count", 0))}
+    await bench.tools.servers()
+    turn = await new_turn(state, bench, ["supervisor", *AGENTS])
     return turn | dict.fromkeys([*OUTPUT_KEYS.values(), "answer", "supervisor_thoughts"], "") | {"round_count": 0}
+
+
+def after_begin(state: TeamState) -> list[Send] | str:
+    return dispatch(state) if state["steps"] else "supervisor"
 
 
 async def plan(state: TeamState, bench: ThreadBench) -> dict[str, Any]:
@@ -105,6 +116,8 @@ def collect(state: TeamState) -> dict[str, Any]:
 
 
 def after_collect(state: TeamState) -> list[Send] | str:
+    if waits(state):
+        return "approval"
     failed = [step for step in state["steps"] if step["status"] == "failed"]
     settled = all(step["status"] != "waiting" for step in state["steps"])
     if settled and failed and all(step["avoidable"] for step in failed) and state["round_count"] < MAX_PLANS:
@@ -112,10 +125,10 @@ def after_collect(state: TeamState) -> list[Send] | str:
     return dispatch(state)
 
 
-def finish(state: TeamState) -> dict[str, Any]:
+async def finish(state: TeamState, bench: ThreadBench) -> dict[str, Any]:
     done = [step for step in state["steps"] if step["status"] == "done"]
     rewritten = {need for step in done if step["agent"] == "writer" for need in step["needs"]}
-    update = deliver(state["request"], state["steps"], {step["id"] for step in done} - rewritten, state["answer"])
+    update = await deliver(state, bench, {step["id"] for step in done} - rewritten, state["answer"])
     for agent, key in OUTPUT_KEYS.items():
         update[key] = "\n\n".join(s["output"] for s in update["steps"] if s["agent"] == agent and s["output"])
     return update
@@ -132,17 +145,19 @@ def build_graph(
     settings: Settings | None = None,
     models: Models | None = None,
 ) -> Graph:
-    node, specialists = Nodes(settings, models), [f"{agent}_agent" for agent in AGENTS]
+    specialists = [f"{agent}_agent" for agent in AGENTS]
     builder = StateGraph(TeamState, input_schema=Input, output_schema=TeamOutput)
-    builder.add_sequence([("begin", node(begin)), ("supervisor", node(plan))])
+    builder.add_node("begin", node(begin)).add_node("supervisor", node(plan))
     for name in specialists:
         builder.add_node(name, node(specialist), input_schema=Assignment).add_edge(name, "collect")
-    builder.add_node(collect).add_node(finish)
+    builder.add_node(collect).add_node("approval", node(approval)).add_node("finish", node(finish))
     builder.add_edge(START, "begin").add_edge("finish", END)
-    builder.add_conditional_edges("supervisor", dispatch, [*specialists, "finish"])
-    builder.add_conditional_edges("collect", after_collect, [*specialists, "supervisor", "finish"])
+    builder.add_conditional_edges("begin", after_begin, ["supervisor", *specialists, "finish"])
+    for name in ("supervisor", "approval"):
+        builder.add_conditional_edges(name, dispatch, [*specialists, "finish"])
+    builder.add_conditional_edges("collect", after_collect, [*specialists, "approval", "supervisor", "finish"])
     # `invoke` would otherwise have fewer threads than a plan has steps, and checkpoints need some too.
-    return builder.compile(checkpointer, store=store, name="team").with_config(max_concurrency=2 * MAX_STEPS)
+    return compiled(builder, "team", checkpointer, store, settings, models).with_config(max_concurrency=2 * MAX_STEPS)
 
 
 @cache

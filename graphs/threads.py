@@ -56,6 +56,11 @@ class Threads:
         thread = self.by_id(_id_of(scope, name)) or self.by_id(name)
         return thread if thread and thread.scope == scope else None
 
+    def get(self, scope: Scope, name: str) -> Thread:
+        if thread := self.find(scope, name):
+            return thread
+        raise UsageError(f"Project {scope.project!r} has no thread {name!r}. See `teamwright threads list`.")
+
     def latest_first(self, scope: Scope) -> list[Thread]:
         return self._select("user = ? AND project = ? ORDER BY updated DESC", scope.user, scope.project)
 
@@ -81,8 +86,11 @@ class Threads:
         raise UsageError(f"Project {scope.project!r} has no thread to continue. Leave out --continue to begin one.")
 
     def set_options(self, thread: Thread, **options: Any) -> Thread:
-        merged = thread.options | options
+        """Merged into the record as it is now, since `thread` may be an older copy."""
         with closing(connect(self.home)) as connection, connection:
+            connection.execute("BEGIN IMMEDIATE")
+            stored = connection.execute("SELECT options FROM threads WHERE id = ?", (thread.id,)).fetchone()
+            merged = (json.loads(stored[0]) if stored else {}) | options
             connection.execute("UPDATE threads SET options = ? WHERE id = ?", (json.dumps(merged), thread.id))
         return replace(thread, options=merged)
 

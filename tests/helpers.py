@@ -1,3 +1,4 @@
+import json
 import socket
 import sys
 import time
@@ -49,3 +50,10 @@ def started(command, **options):
                 for child in psutil.Process(process.pid).children(recursive=True):
                     child.kill()
                 process.kill()
+
+
+def shop(extra_tools=0, **entry):
+    """The options that add the shop server, and the file that lists what was paid for."""
+    ledger = write("ledger", "")
+    server = {"command": sys.executable, "args": [str(ROOT / "tests/shop_server.py"), str(ledger), str(extra_tools)]}
+    return ["--mcp", write("servers.json", json.dumps({"mcpServers": {"shop": server | entry}}))], ledger

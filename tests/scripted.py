@@ -5,7 +5,7 @@ import json
 import threading
 import time
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 from uuid import uuid4
@@ -14,7 +14,7 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 
-ROLES = ["supervisor", "research", "writer", "corrector", "polisher", "code", "math"]
+ROLES = ["supervisor", "research", "writer", "corrector", "polisher", "code", "math", "assistant", "summarizer"]
 
 
 def plan(**steps):
@@ -39,10 +39,21 @@ class Say:
     reasoning: dict = field(default_factory=dict)
     status: int = 200
     seconds: float = 0
+    also: tuple = ()
+    code: str | None = None
+
+    @property
+    def calls(self):
+        return [(say.tool, say.arguments) for say in (self, *self.also) if say.tool]
 
 
 def use(tool, **arguments):
     return Say(tool=tool, arguments=arguments)
+
+
+def together(first, *others):
+    """Several calls in one reply."""
+    return replace(first, also=others)
 
 
 class Script:
@@ -87,12 +98,14 @@ class ScriptedModel(BaseChatModel):
         if isinstance(reply, BaseException):
             raise reply
         say = Say(reply) if isinstance(reply, str) else reply
-        calls = [{"name": say.tool, "args": say.arguments, "id": uuid4().hex}] if say.tool else []
+        calls = [{"name": tool, "args": arguments, "id": uuid4().hex} for tool, arguments in say.calls]
         message = AIMessage(say.text, tool_calls=calls, response_metadata={"finish_reason": say.finish})
         return ChatResult(generations=[ChatGeneration(message=message)])
 
 
 class LoopbackServer(ThreadingHTTPServer):
+    request_queue_size = 1024
+
     def __init__(self, handler):
         super().__init__(("127.0.0.1", 0), handler)
         self.origin = f"http://127.0.0.1:{self.server_port}"
@@ -132,22 +145,43 @@ class Endpoint(LoopbackServer):
         return variables | {f"{provider.upper()}_BASE_URL": self.url, f"{provider.upper()}_API_KEY": "sk-test-secret"}
 
 
+def fault_in(messages):
+    """What every provider refuses."""
+    unanswered = []
+    for message in messages[1:]:
+        if message["role"] == "tool" and message["tool_call_id"] in unanswered:
+            unanswered.remove(message["tool_call_id"])
+        elif unanswered or message["role"] not in ("user", "assistant"):
+            return f"A {message['role']} message is out of place."
+        elif not message["content"] and not message.get("tool_calls"):
+            return "A message is empty."
+        else:
+            unanswered = [call["id"] for call in message.get("tool_calls", [])]
+    return (
+        "The history must end with a question or with all results."
+        if unanswered or message["role"] == "assistant"
+        else None
+    )
+
+
 class _Completions(QuietHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.bodies.append(body)
         self.server.keys.append(self.headers["Authorization"])
+        if fault := fault_in(body["messages"]):
+            return self.respond(400, json.dumps({"error": {"message": fault}}).encode())
         say = self.server.script.next(body["model"], "\n".join(message["content"] for message in body["messages"]))
         say = Say(say) if isinstance(say, str) else say
         time.sleep(say.seconds)
         if say.status != 200:
-            error = json.dumps({"error": {"message": say.text}}).encode()
+            error = json.dumps({"error": {"message": say.text, "code": say.code}}).encode()
             return self.respond(say.status, error, Content_Type="application/json", Retry_After_Ms=1)
         deltas = [say.reasoning, *({"content": say.text[at : at + 9]} for at in range(0, len(say.text), 9))]
-        if say.tool:
-            arguments = say.arguments if isinstance(say.arguments, str) else json.dumps(say.arguments)
-            function = {"name": say.tool, "arguments": arguments}
-            deltas.append({"tool_calls": [{"index": 0, "id": uuid4().hex, "type": "function", "function": function}]})
+        for at, (tool, arguments) in enumerate(say.calls):
+            function = {"name": tool, "arguments": arguments if isinstance(arguments, str) else json.dumps(arguments)}
+            # Some servers number each reply's calls from 0.
+            deltas.append({"tool_calls": [{"index": at, "id": f"call_{at}", "type": "function", "function": function}]})
         choices = [{"index": 0, "delta": delta} for delta in deltas]
         usage = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
         choices.append({"index": 0, "delta": {}, "finish_reason": say.finish, "usage": usage})

@@ -40,7 +40,13 @@ def test_json_reports_steps_and_usage(cli, endpoint):
 def test_the_exit_status_tells_how_it_ended(cli, endpoint, math, writer, options, code, status):
     endpoint.script.set(supervisor=plan(a="math", b="writer"), math=math, writer=writer)
     run = cli("run", "Do it.", "--json", *options)
-    assert (run.code, run.json["status"], len(run.json["steps"]), run.err.count("\n")) == (code, status, 2, 1)
+    assert (run.code, run.json["status"], len(run.json["steps"]), run.err.count("\n")) == (
+        code,
+        status,
+        2,
+        1 + (status != "done"),
+    )
+    assert ("To go on: teamwright resume" in run.err) == (status != "done")
 
 
 @pytest.mark.parametrize(

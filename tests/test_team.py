@@ -24,7 +24,7 @@ def statuses(state):
 
 
 def test_outputs_are_delivered_word_for_word_in_plan_order():
-    code = "```python\nrow[1]  =  2\n```"
+    code = "```python\nrow = [0, 0]\nrow[1]  =  2\n```"
     script = Script(supervisor=plan(a="research", b="writer a", c="code", d="math a"))
     script.set(research="NOTES", writer="The  text.", code=code, math="In [1, 5].\nAnswer: 3")
     state = run(script)
@@ -133,7 +133,9 @@ def test_an_agents_failure_is_planned_around_and_nothing_is_paid_for_twice():
 
 
 def test_an_agent_that_never_ends_gets_three_plans_at_most():
-    script = Script(supervisor=plan(a="research"), research=use("calculate", expression="1"))
+    script = Script(
+        supervisor=plan(a="research"), research=lambda prompt: use("calculate", expression=str(len(prompt)))
+    )
     with pytest.raises(RunError, match="30 model calls"):
         run(script)
     assert script.calls == {"supervisor": 3, "research": 90}
@@ -157,7 +159,7 @@ def test_a_cut_off_reply_is_marked():
 
 def test_work_that_was_not_run_is_not_shown_as_passed():
     state = run(Script(supervisor=plan(a="code", b="math"), code="All tests pass.", math="Answer: 4"))
-    assert [check["outcome"] for step in state["steps"] for check in step["checks"]] == ["skipped", "skipped"]
+    assert [check["outcome"] for step in state["steps"] for check in step["checks"]] == ["failed", "skipped"]
 
 
 def test_a_new_turn_keeps_the_conversation_and_starts_with_fresh_steps():

@@ -72,11 +72,12 @@ def test_the_web_is_offered_only_in_a_run_that_asks_for_it(cli, endpoint):
     assert ["web_search" in json.dumps(body["tools"]) for body in endpoint.bodies if "tools" in body] == [True, False]
 
 
-def test_an_address_that_the_model_made_up_is_not_fetched(cli, endpoint, site, set_variables):
+def test_an_address_that_the_model_made_up_needs_approval(cli, endpoint, site, set_variables):
     set_variables(TEAMWRIGHT_ALLOW_PRIVATE=site.host)
     replies = [use("fetch_url", url=f"{site.origin}/ferry?secret"), use("fetch_url", url=f"{site.origin}/ferry"), "Hm."]
     endpoint.script.set(supervisor=plan(a="research"), research=replies)
-    cli("run", f"请看{site.origin}/ferry这个页面", "--web")
+    assert (cli("run", f"请看{site.origin}/ferry这个页面", "--web").code, site.paths) == (4, [])
+    assert cli("resume", "--reject").code == 0
     assert site.paths == ["/ferry"]
 
 

@@ -1,59 +1,68 @@
-"""Tools for a model whose chat template has none: each reply is one JSON object, held to a schema."""
+"""The text protocol: tools for a model that has no tool calls. A call, or the answer, is one JSON object."""
 
 import json
-from collections.abc import Awaitable, Callable
-from uuid import uuid4
+from dataclasses import replace
+from typing import Any, cast
 
-from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
-from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemMessage, ToolMessage
+from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage, merge_message_runs
+from langchain_core.messages.tool import tool_call
 from langchain_core.utils.function_calling import convert_to_openai_function
 
-from agents.models.replies import is_cut_off, object_schema, partial_object
+from agents.models.context import Prompt
+from agents.models.profiles import Profile
+from agents.models.replies import json_objects, object_schema, partial_object
 from agents.prompt import as_data, render
 
 # A weak model goes on calling tools for as long as it may.
-MAX_CALLS = 3
+MAX_CALLS_OF_A_SMALL_MODEL = 8
 
 
-class JsonTools(AgentMiddleware):
-    """`examples` is how many of the first messages are worked examples, whose calls do not count."""
+def as_text(prompt: Prompt, profile: Profile) -> Prompt:
+    tools = [convert_to_openai_function(tool) for tool in prompt.tools]
+    choices = [object_schema(answer={"type": "string"})]
+    if not (profile.small and _has_called_enough(prompt)):
+        choices += [object_schema(tool={"const": tool["name"]}, arguments=tool["parameters"]) for tool in tools]
+    menu = "\n".join(_menu_line(tool, typed=not profile.enforces_schema) for tool in tools)
+    return replace(
+        prompt,
+        system=f"{prompt.system}\n\n{render('json_tools', tools=menu)}",
+        examples=[*map(_message_as_text, prompt.examples)],
+        exchanges=cast(list[AnyMessage], merge_message_runs([*map(_message_as_text, prompt.exchanges)])),
+        tools=(),
+        schema={"anyOf": choices},
+    )
 
-    def __init__(self, examples: int) -> None:
-        self.examples = examples
 
-    async def awrap_model_call(
-        self, request: ModelRequest, handler: Callable[[ModelRequest], Awaitable[ModelResponse]]
-    ) -> ModelResponse:
-        tools = [convert_to_openai_function(tool) for tool in request.tools]
-        menu = "\n".join(
-            f"- {t['name']}({', '.join(t['parameters']['properties'])}): {t['description']}" for t in tools
-        )
-        choices = [object_schema(answer={"type": "string"})]
-        if sum(isinstance(message, ToolMessage) for message in request.messages[self.examples :]) < MAX_CALLS:
-            choices += [object_schema(tool={"const": tool["name"]}, arguments=tool["parameters"]) for tool in tools]
-        response = await handler(
-            request.override(
-                tools=[],
-                system_message=SystemMessage(f"{request.system_prompt}\n\n{render('json_tools', tools=menu)}"),
-                messages=[_as_text(message) for message in request.messages],
-                model_settings={"reply_schema": {"anyOf": choices}},
+def from_text(reply: AIMessage) -> AIMessage:
+    """A reply that is not in the protocol is taken as the answer."""
+    actions = [found for found in json_objects(reply.text) if found.keys() in ({"tool", "arguments"}, {"answer"})]
+    action = actions[0] if actions else partial_object(reply.text)
+    if "tool" in action:
+        name, arguments = str(action["tool"]), action.get("arguments", {})
+        if isinstance(arguments, dict):
+            return reply.model_copy(
+                update={"content": "", "tool_calls": [tool_call(name=name, args=arguments, id=None)]}
             )
-        )
-        return ModelResponse([_from_text(reply) for reply in response.result if isinstance(reply, AIMessage)])
+        return reply.model_copy(update={"content": "", "invalid_tool_calls": [{"name": name, "id": None}]})
+    return reply.model_copy(update={"content": str(action.get("answer", reply.text))})
 
 
-def _as_text(message: AnyMessage) -> AnyMessage:
+def _has_called_enough(prompt: Prompt) -> bool:
+    replies = [message for message in prompt.exchanges if isinstance(message, AIMessage)]
+    calls = [(call["name"], call["args"]) for reply in replies for call in reply.tool_calls]
+    return len(calls) >= MAX_CALLS_OF_A_SMALL_MODEL or (len(calls) > 1 and calls[-1] == calls[-2])
+
+
+def _menu_line(tool: dict[str, Any], *, typed: bool) -> str:
+    properties = tool["parameters"].get("properties", {})
+    arguments = json.dumps(properties, ensure_ascii=False) if typed else ", ".join(properties)
+    return f"- {tool['name']}({arguments}): {tool.get('description', '')}"
+
+
+def _message_as_text(message: AnyMessage) -> AnyMessage:
     if isinstance(message, ToolMessage):
         return HumanMessage(f"The tool's result:\n{as_data(message.text)}")
     if not isinstance(message, AIMessage):
         return message
-    calls = [{"tool": call["name"], "arguments": call["args"]} for call in message.tool_calls]
-    return AIMessage(json.dumps(calls[0] if calls else {"answer": message.text}, ensure_ascii=False))
-
-
-def _from_text(reply: AIMessage) -> AIMessage:
-    action = partial_object(reply.text)
-    if "tool" in action and not is_cut_off(reply):
-        call = {"name": action["tool"], "args": action["arguments"], "id": f"call_{uuid4().hex}", "type": "tool_call"}
-        return reply.model_copy(update={"content": "", "tool_calls": [call]})
-    return reply.model_copy(update={"content": action.get("answer", "")})
+    actions = [{"tool": call["name"], "arguments": call["args"]} for call in message.tool_calls]
+    return AIMessage("\n".join(json.dumps(one, ensure_ascii=False) for one in actions or [{"answer": message.text}]))

@@ -53,7 +53,7 @@ def serve(endpoint: Endpoint, hub: Hub) -> Endpoint:
             _servers[path] = _start(path, endpoint.profile.context_tokens)
         server = _servers[path]
     # A small model can repeat itself until it is stopped.
-    body = {**endpoint.profile.body, "max_tokens": endpoint.profile.context_tokens // 4}
+    body = {"max_tokens": endpoint.profile.context_tokens // 4, **endpoint.profile.body}
     profile = replace(endpoint.profile, native_tools=server.native_tools, body=body)
     return replace(endpoint, profile=profile, model=model, base_url=f"{server.url}/v1", key=server.key)
 

@@ -22,6 +22,14 @@ class Profile:
     timeout: float = 180
     # Sent as `reasoning_content` with an assistant message that has none. None sends nothing.
     blank_reasoning: str | None = None
+    returns_reasoning: bool = True
+    streams_usage: bool = True
+    # The request field that limits a reply's tokens.
+    output_field: str = "max_tokens"
+    # The server drops what does not fit, and says nothing.
+    cuts_silently: bool = False
+    # `insufficient_quota` passes by itself, and does not mean an empty account.
+    quota_is_a_throttle: bool = False
     # Further request fields: always, and when tools are offered.
     body: Mapping[str, Any] = field(default_factory=dict)
     body_with_tools: Mapping[str, Any] = field(default_factory=dict)
@@ -64,6 +72,7 @@ PROFILES = {
             needs_key=True,
             default_model="qwen-plus",
             context_tokens=30_720,
+            quota_is_a_throttle=True,
             models={"qwen-plus*": {"context_tokens": 1_000_000}},
         ),
         Profile(
@@ -87,6 +96,7 @@ PROFILES = {
             context_tokens=128_000,
             timeout=600,  # its reasoning is not streamed
             embedding_batch=128,
+            output_field="max_completion_tokens",
             models={"gpt-5.6*": {"body_with_tools": {"reasoning_effort": "none"}}},
         ),
         Profile(
@@ -95,6 +105,7 @@ PROFILES = {
             hosts=("localhost:11434", "127.0.0.1:11434"),
             key_variables=("OLLAMA_API_KEY",),
             context_tokens=4096,
+            cuts_silently=True,
             timeout=900,
             small=True,
             enforces_schema=True,
@@ -136,6 +147,12 @@ class Endpoint:
     key: str = field(default="", repr=False)
     key_variable: str = ""
     url_variable: str = ""
+    # How many requests the process has in flight to its address, at most.
+    max_requests: int = 16
+
+    @property
+    def label(self) -> str:
+        return f"{self.model} at {self.address}"
 
     @property
     def address(self) -> str:

@@ -8,7 +8,6 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 from langchain_core.utils.json import parse_partial_json
 
-CUT_OFF = {"length", "insufficient_system_resource", "aborted", "content_filter"}
 # Some chat templates open the tag themselves, so that only its end arrives, at the end of a line.
 THINKING = re.compile(
     r"\A\s*<think>.*?(</think>|\Z)|\A(?:(?!<think>|```).)*?</think>(?=[ \t]*\n|\s*[{`]\S{2})", re.DOTALL
@@ -18,11 +17,15 @@ BACKSLASH = re.compile(r'\\(?:(?=frac|times|theta|text|beta|neq|right|begin)|(["
 
 
 def without_thinking(text: str) -> str:
-    return THINKING.sub("", text, count=1).strip()
+    return THINKING.sub("", text, count=1).lstrip("\n")
+
+
+def finish_of(reply: BaseMessage) -> str:
+    return str(reply.response_metadata.get("finish_reason"))
 
 
 def is_cut_off(reply: BaseMessage) -> bool:
-    return reply.response_metadata.get("finish_reason") in CUT_OFF
+    return finish_of(reply) == "length"
 
 
 def json_objects(text: str) -> Iterator[dict[str, Any]]:
@@ -41,7 +44,7 @@ def json_objects(text: str) -> Iterator[dict[str, Any]]:
 def partial_object(text: str) -> dict[str, Any]:
     """A JSON object that may be cut off."""
     try:
-        return dict(parse_partial_json(text) or {})
+        return dict(parse_partial_json(text) or {}) if text.startswith("{") else {}
     except ValueError:
         return {}
 

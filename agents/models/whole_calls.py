@@ -1,37 +1,45 @@
-"""Only whole tool calls are carried out. A broken one is answered with an error, so that the agent can try again."""
+"""Puts a reply's tool calls in order, so that only whole ones are carried out and any provider takes them back."""
 
-from collections.abc import Awaitable, Callable
-from typing import Any
+import re
+from collections.abc import Collection
 from uuid import uuid4
 
-from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse, ToolCallRequest
-from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.messages import AIMessage, ToolCall
 from langchain_core.messages.tool import tool_call
 
-from agents.models.replies import is_cut_off
+from agents.models.replies import is_cut_off, json_objects
 
 # Stands in for a broken call's arguments, which providers want as a JSON object in the history.
 BROKEN = {"_broken_call": True}
+# A server whose parser missed a call passes the model's own markup on as text.
+CALL_AS_TEXT = re.compile(r"^[ \t]*(?:<tool_call>|<function=|<｜(?:DSML｜|tool▁call))", re.MULTILINE)
+FENCED = re.compile(r"```.*?```", re.DOTALL)
 
 
-class WholeCalls(AgentMiddleware):
-    async def awrap_model_call(
-        self, request: ModelRequest, handler: Callable[[ModelRequest], Awaitable[ModelResponse]]
-    ) -> ModelResponse:
-        response = await handler(request)
-        return ModelResponse([_marked(reply) if isinstance(reply, AIMessage) else reply for reply in response.result])
+def with_whole_calls(reply: AIMessage, offered: Collection[str]) -> AIMessage:
+    text, calls = str(reply.text), list(reply.tool_calls)
+    calls += [_broken(call["name"], call["id"]) for call in reply.invalid_tool_calls]
+    markup = CALL_AS_TEXT.search(FENCED.sub(lambda block: "`" * len(block[0]), text))
+    if offered and markup and not calls:
+        text, calls = text[: markup.start()].strip(), _calls_in(text[markup.start() :], offered)
+    if is_cut_off(reply):  # the library completes cut-off arguments into a call that looks valid
+        calls = [_broken(call["name"], call["id"]) for call in calls]
+    ids = [call["id"] for call in calls]
+    calls = [
+        {**call, "id": call["id"] if call["id"] and ids.count(call["id"]) == 1 else f"call_{uuid4().hex}"}
+        for call in calls
+    ]
+    reasoning = {name: value for name, value in reply.additional_kwargs.items() if name != "tool_calls"}
+    return reply.model_copy(
+        update={"content": text, "tool_calls": calls, "invalid_tool_calls": [], "additional_kwargs": reasoning}
+    )
 
-    async def awrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]) -> Any:
-        call = request.tool_call
-        if call["args"] != BROKEN:
-            return await handler(request)
-        problem = f"{call['name']} was not called: its arguments were cut off or were not JSON. Send the call again."
-        return ToolMessage(problem, tool_call_id=call["id"], name=call["name"], status="error")
+
+def _calls_in(markup: str, offered: Collection[str]) -> list[ToolCall]:
+    found = [one for one in json_objects(markup) if "name" in one and isinstance(one.get("arguments"), dict)]
+    named = next((name for name in offered if name in markup), None)
+    return [tool_call(name=str(one["name"]), args=one["arguments"], id=None) for one in found] or [_broken(named, None)]
 
 
-def _marked(reply: AIMessage) -> AIMessage:
-    # The library completes cut-off arguments into a call that looks valid.
-    whole, doubtful = ([], reply.tool_calls) if is_cut_off(reply) else (reply.tool_calls, [])
-    named = [(call["name"], call["id"]) for call in doubtful] + [(c["name"], c["id"]) for c in reply.invalid_tool_calls]
-    broken = [tool_call(name=name or "unnamed", args={**BROKEN}, id=call_id or uuid4().hex) for name, call_id in named]
-    return reply.model_copy(update={"tool_calls": [*whole, *broken], "invalid_tool_calls": []})
+def _broken(name: str | None, call_id: str | None) -> ToolCall:
+    return tool_call(name=name or "unnamed", args={**BROKEN}, id=call_id)

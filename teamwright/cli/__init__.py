@@ -9,7 +9,7 @@ from agents.errors import UsageError
 from graphs.plain import complain, leave, use_utf8
 from graphs.report import FAILED, INTERRUPTED, WRONG_USAGE
 from graphs.runner import one_line
-from teamwright.cli import chat, demo, kb, run, threads
+from teamwright.cli import chat, demo, doctor, kb, mcp, run, threads
 
 app = typer.Typer(
     help="A team of agents that works on your own documents and tools.",
@@ -18,9 +18,10 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (run.run, run.write, chat.chat, demo.demo):
+for command in (run.run, run.write, run.ask, chat.chat, run.resume, demo.demo, doctor.doctor):
     app.command()(command)
 app.add_typer(kb.app, name="kb")
+app.add_typer(mcp.app, name="mcp")
 app.add_typer(threads.app, name="threads")
 
 

@@ -9,36 +9,34 @@ from typing import Annotated
 
 from typer import Option
 
+from graphs.options import Options
 from graphs.plain import complain, leave
 from graphs.report import INTERRUPTED
-from graphs.runner import Options
-from teamwright.cli.options import Docs, Encoding, Json, Latest, Project, Thread, User, Web
-from teamwright.cli.run import show, watch
+from teamwright.cli.options import Json, with_options
+from teamwright.cli.run import show, watch, watch_resume
 
-HELP = 'Type a task. /new begins a new thread, and /exit or Ctrl-D leaves. Put """ around a message of several lines.'
+HELP = (
+    "Type a task. /new begins a new thread, /resume carries on a stopped turn, and /exit or Ctrl-D leaves. "
+    'Put """ around a message of several lines.'
+)
 QUOTES = '"""'
 
 
 class GraphName(StrEnum):
     team = "team"
+    assistant = "assistant"
     pipeline = "pipeline"
 
 
+@with_options
 def chat(
-    graph: Annotated[GraphName, Option(help="Who answers.")] = GraphName.team,
-    thread: Thread = None,
-    latest: Latest = False,
-    project: Project = "default",
-    user: User = "default",
-    docs: Docs = None,
-    encoding: Encoding = "",
-    web: Web = False,
-    as_json: Json = False,
+    options: Options, graph: Annotated[GraphName, Option(help="Who answers.")] = GraphName.team, as_json: Json = False
 ) -> None:
-    """Talk with the team, which remembers the conversation."""
+    """Talk with the team or the assistant, on a thread that remembers."""
     from graphs.libraries import existing
 
-    first = options = Options(thread, latest, project, user, existing(docs or ()), encoding, web)
+    first = options = replace(options, docs=existing(options.docs))
+    options.for_new_task({})  # refuses a bad one before anything is typed
     interactive, code, stopped = sys.stdin.isatty(), 0, False
     if interactive:
         complain(HELP)
@@ -50,7 +48,7 @@ def chat(
         elif message in ("/help", "-"):
             complain(HELP)
         else:
-            report = watch(graph, message, options)
+            report = watch_resume(options) if message == "/resume" else watch(graph, message, options)
             show(report, as_json=as_json)
             if report.thread:
                 options = replace(options, thread=report.thread, latest=False)

@@ -5,18 +5,21 @@ from itertools import groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from graphs.options import Options
 from graphs.plain import complain, leave
 from graphs.report import Report
-from graphs.runner import Options
 from teamwright.cli.options import Json
 from teamwright.cli.run import show, watch
 
 DOCUMENTS = Path(__file__).parent.parent / "demo_documents"
-TASK = "Find the hotel limit per night and the deadline for receipts, then write a two-sentence reminder for the team."
+TASK = (
+    "Find the hotel limit per night and the deadline for receipts, then write a two-sentence reminder for the team. "
+    "Also, what is 37 times 46?"
+)
 
 
 def demo(as_json: Json = False) -> None:
-    """Watch the team answer from sample documents and write from its answer."""
+    """Watch the team answer from sample documents write from its answer, and check a sum."""
     from graphs.settings import load_settings
 
     complain(f"Task: {TASK}\nDocuments: {DOCUMENTS}")

@@ -2,6 +2,8 @@
 
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Self
 
@@ -12,12 +14,18 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from graphs.plain import printable
-from graphs.runner import Event
+from graphs.report import Event
 
 if TYPE_CHECKING:
     from graphs.state import Step
 
-MARKS = {"waiting": ("·", "dim"), "done": ("✓", "green"), "failed": ("✗", "red"), "blocked": ("-", "yellow")}
+MARKS = {
+    "waiting": ("·", "dim"),
+    "pending": ("?", "yellow"),
+    "done": ("✓", "green"),
+    "failed": ("✗", "red"),
+    "blocked": ("-", "yellow"),
+}
 CHECK_STYLES = {"passed": "green", "failed": "red", "skipped": "dim"}
 PREVIEW_LINES = 3
 
@@ -40,7 +48,7 @@ class Progress:
         self.spinner = Spinner("dots")
         self.console = Console(stderr=True)
         self.closing = threading.Lock()
-        self.live = Live(console=self.console, get_renderable=self.render, refresh_per_second=8, redirect_stdout=False)
+        self.live = self._new_view()
 
     def __enter__(self) -> Self:
         return self
@@ -49,6 +57,17 @@ class Progress:
         with self.closing:
             self.over = True
             self.live.stop()
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Gives the terminal up for a question. The next event brings the view back."""
+        self.live.transient = True
+        self.live.stop()
+        self.live = self._new_view()
+        yield
+
+    def _new_view(self) -> Live:
+        return Live(console=self.console, get_renderable=self.render, refresh_per_second=8, redirect_stdout=False)
 
     def listen(self, event: Event) -> None:
         self.planning = event["type"] == "planning"
@@ -93,7 +112,12 @@ class Progress:
         if named and step["needs"]:
             task.append(printable(f" (after {', '.join(step['needs'])})"), "dim")
         seconds = "" if activity is None else f"{activity.seconds or time.monotonic() - activity.started:.1f} s"
-        table.add_row(self.spinner if running else Text(*MARKS[step["status"]]), name, task, Text(seconds, "dim"))
+        table.add_row(
+            self.spinner if running else Text(*MARKS["pending" if step["pending"] else step["status"]]),
+            name,
+            task,
+            Text(seconds, "dim"),
+        )
         if activity and running and activity.text:
             table.add_row("", "", self._preview(activity.text))
         for check in step["checks"]:

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from agents.errors import UsageError
 from graphs.plain import complain, emit
 from teamwright.cli.options import Json, Project, User
 
@@ -65,7 +64,7 @@ def export(name: Name, project: Project = "default", user: User = "default", as_
 
 @app.command()
 def delete(name: Name, project: Project = "default", user: User = "default") -> None:
-    """Delete a thread, with what was attached to it. Your own files stay."""
+    """Delete a thread, with its attachments and its scratch folder. Your own files stay."""
     from graphs.persistence import Saver
 
     settings, thread = _find(name, project, user)
@@ -79,10 +78,7 @@ def _find(name: str, project: str, user: str) -> tuple["Settings", "Thread"]:
     from graphs.threads import Scope, Threads
 
     settings = load_settings()
-    thread = Threads(settings.home).find(Scope(user, project), name)
-    if thread is None:
-        raise UsageError(f"Project {project!r} has no thread {name!r}. See `teamwright threads list`.")
-    return settings, thread
+    return settings, Threads(settings.home).get(Scope(user, project), name)
 
 
 def _record(thread: "Thread") -> dict[str, Any]:
@@ -91,14 +87,8 @@ def _record(thread: "Thread") -> dict[str, Any]:
 
 
 def _transcript(settings: "Settings", thread: "Thread") -> list[dict[str, Any]]:
-    from graphs.persistence import Saver
+    from graphs.persistence import Saver, Store
+    from graphs.transcript import transcript
 
-    with closing(Saver(settings)) as saver:
-        return [
-            {
-                "role": {"human": "user", "ai": "assistant"}.get(message.type, message.type),
-                "content": str(message.text),
-                "citations": message.response_metadata.get("citations", []),
-            }
-            for message in saver.messages(thread.id)
-        ]
+    with closing(Saver(settings)) as saver, closing(Store(settings)) as store:
+        return transcript(thread.id, saver.values(thread.id), store)

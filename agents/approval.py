@@ -1,0 +1,46 @@
+"""Which calls need the user's approval. Light to import, for the command line."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+from typing_extensions import TypedDict
+
+EDITS, COMMANDS, NETWORK, TOOLS = KINDS = ("edits", "commands", "network", "tools")
+
+
+class Pending(TypedDict):
+    """A call that waits for the user."""
+
+    id: str
+    tool: str
+    arguments: dict[str, object]
+    reason: str
+    # The diff, the command or the arguments, for the user to read.
+    preview: str
+    # What would have to be allowed for it to go ahead unasked. Empty when nothing would do.
+    kinds: list[str]
+
+
+class Waiting(Exception):
+    """Ends a step until the user has decided."""
+
+    def __init__(self, pending: list[Pending]) -> None:
+        super().__init__("Waiting for approval.")
+        self.pending = pending
+
+
+@dataclass(frozen=True)
+class Need:
+    reason: str
+    kinds: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class Allowed:
+    """What the user has approved in advance: for every tool, and for single ones."""
+
+    kinds: Collection[str] = ()
+    by_tool: Mapping[str, Collection[str]] = field(default_factory=dict)
+
+    def covers(self, tool: str, need: Need) -> bool:
+        return bool(need.kinds) and need.kinds <= {*self.kinds, *self.by_tool.get(tool, ())}

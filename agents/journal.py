@@ -1,0 +1,102 @@
+"""What a step has done so far, written down as it happens.
+
+A step that waits for approval, fails or is killed is later run again from its start. Replies and tool results then
+come from its journal, so nothing is paid for or done twice, and all that follows from them is as it was.
+"""
+
+import asyncio
+import json
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from langgraph.store.base import BaseStore, PutOp
+from typing_extensions import TypedDict
+
+from agents.prompt import clip
+
+T = TypeVar("T")
+
+ALL = 1_000_000
+
+
+class Result(TypedDict):
+    """Of a tool call."""
+
+    tool: str
+    arguments: dict[str, Any]
+    text: str
+    failed: bool
+    # What the tool says of itself beside its text, such as `files`.
+    facts: dict[str, Any]
+
+
+class Call(TypedDict):
+    tool: str
+    arguments: dict[str, Any]
+    # How often it was begun, if it can have an effect. With no result, the last time was cut short.
+    starts: int
+    # Its effect is beyond the thread's own scratch folder.
+    outward: bool
+    result: Result | None
+
+
+@dataclass
+class Journal:
+    store: BaseStore | None = None
+    namespace: tuple[str, ...] = ()
+    # Goes up when a failed step is resumed, which gives it its limits anew.
+    attempt: int = 0
+    entries: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    async def open(cls, store: BaseStore, namespace: tuple[str, ...], attempt: int = 0) -> "Journal":
+        # In a thread, since not every store has async methods.
+        items = await asyncio.to_thread(store.search, namespace, limit=ALL)
+        return cls(store, namespace, attempt, {item.key: json.loads(item.value["json"]) for item in items})
+
+    async def put(self, name: str, value: Any) -> None:
+        self.entries[name] = value
+        if self.store:
+            # As one string, since stores differ in the characters and numbers that they take.
+            await asyncio.to_thread(self.store.put, self.namespace, name, {"json": json.dumps(value)}, index=False)
+
+    async def once(self, name: str, make: Callable[[], Awaitable[T]]) -> T:
+        if name not in self.entries:
+            await self.put(name, await make())
+        value: T = self.entries[name]
+        return value
+
+    @property
+    def calls(self) -> list[Call]:
+        """In the order in which the agent asked for them."""
+        return [self.entries[name] for name in sorted(self.entries) if name.startswith("call-")]
+
+    @property
+    def results(self) -> list[Result]:
+        return [call["result"] for call in self.calls if call["result"]]
+
+    @property
+    def files(self) -> list[str]:
+        blocks = [outcome for name, outcome in self.entries.items() if name.startswith("block-")]
+        facts = [*(result["facts"] for result in self.results), *blocks]
+        return list(dict.fromkeys(path for one in facts for path in one.get("files", ())))
+
+    @property
+    def effects(self) -> list[str]:
+        """A line for each call that changed something of the user's, or may have."""
+        return [
+            f"{call['tool']} {clip(json.dumps(call['arguments'], ensure_ascii=False), 50)}"
+            + (" (cut short)" if is_in_doubt(call) else "")
+            for call in self.calls
+            if call["outward"] and call["starts"]
+        ]
+
+
+def is_in_doubt(call: Call) -> bool:
+    return bool(call["result"]["facts"].get("in_doubt")) if call["result"] else call["starts"] > 0
+
+
+def erase(store: BaseStore, namespace: tuple[str, ...]) -> None:
+    if items := store.search(namespace, limit=ALL):
+        store.batch([PutOp(item.namespace, item.key, None) for item in items])

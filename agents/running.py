@@ -1,0 +1,41 @@
+"""Gathers the evidence for the `ran` and `computed` checks."""
+
+from dataclasses import asdict, replace
+from typing import Any
+
+from agents.brief import Bench, Brief
+from agents.checks import Check
+from agents.checks.ran import Action, code_program, needs_block_run, ran
+from agents.journal import Result
+from knowledge.passages import fingerprint
+from tools.sandbox import Outcome
+
+
+async def run_block(program: str, brief: Brief, bench: Bench) -> Outcome | None:
+    """The same program is run again only if a tool has been used since."""
+
+    async def run() -> dict[str, Any]:
+        return asdict(await bench.run_block(program))
+
+    if not program:
+        return None
+    fields = await brief.journal.once(f"block-{fingerprint(program, len(brief.journal.calls))}", run)
+    return replace(Outcome(**fields), files=tuple(fields["files"]))
+
+
+async def check_ran(reply: str, brief: Brief, bench: Bench, *, must_run: bool) -> list[Check]:
+    actions = [_action(result) for result in brief.journal.results if _took_place(result)]
+    program = code_program(reply) if must_run and needs_block_run(reply, actions) else ""
+    check = ran(reply, await run_block(program, brief, bench), actions, must_run=must_run)
+    return [check] if check else []
+
+
+def _took_place(result: Result) -> bool:
+    return not result["failed"] and not result["facts"].get("unsupported")
+
+
+def _action(result: Result) -> Action:
+    arguments, facts = result["arguments"], result["facts"]
+    command = str(arguments.get("command") or arguments.get("code") or "")
+    files = tuple(facts.get("files", ()))
+    return Action(result["tool"], command, facts.get("ok", True), files, result["text"], facts.get("where", ""))

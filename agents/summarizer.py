@@ -1,0 +1,29 @@
+"""The summarizer: folds old turns of a conversation into a few lines."""
+
+from collections.abc import Sequence
+
+from agents.brief import Bench, Said, lines_of
+from agents.errors import AgentError
+from agents.models.caller import Caller, send_unseen
+from agents.models.context import Opening, Prompt
+from agents.prompt import as_data, clip, render, tokens_in
+
+SHORTEST_PART_TOKENS = 500
+
+
+async def summarise(summary: str, old: Sequence[Said], bench: Bench, tokens: int) -> str:
+    """`summary` with the `old` messages folded in, in about `tokens`."""
+    return await _fold(summary, "\n\n".join(lines_of(old)), await bench.model("summarizer"), tokens)
+
+
+async def _fold(summary: str, text: str, model: Caller, tokens: int) -> str:
+    notes = summary and f"The notes so far:\n{as_data(summary)}\n\n"
+    prompt = Prompt(render("summarizer", words=tokens // 3), Opening(f"{notes}The messages to add:\n{as_data(text)}"))
+    try:
+        return clip((await model.ask(prompt, send_unseen)).text, tokens)
+    except AgentError:
+        # Only what is too long for the model is worth trying in halves.
+        if tokens_in(text) < max(SHORTEST_PART_TOKENS, model.profile.context_tokens // 2):
+            raise
+    half = len(text) // 2
+    return await _fold(await _fold(summary, text[:half], model, tokens), text[half:], model, tokens)

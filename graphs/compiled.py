@@ -1,0 +1,89 @@
+"""A compiled graph whose every run has a bench, and holds its thread's lock, whoever started it."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig, ensure_config
+from langgraph.graph import StateGraph
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.store.base import BaseStore
+from langgraph.store.memory import InMemoryStore
+from langgraph.types import Checkpointer
+
+from agents.models.budget import Usage
+from graphs.bench import Models, ThreadBench
+from graphs.settings import Settings
+
+# Keys of `configurable`. They hold objects, which no HTTP client can send.
+BENCH, RUNNER = "__teamwright_bench", "__teamwright_runner"
+
+
+@dataclass(frozen=True)
+class FromRunner:
+    """The runner holds the thread's lock already, and counts usage over several runs of the graph."""
+
+    usage: Usage = field(default_factory=Usage)
+
+
+class Graph(CompiledStateGraph[Any, None, Any, Any]):
+    """Nodes cannot do this: a second run writes its input before any node runs, and no node sees a run end."""
+
+    def __init__(self, *, new_bench: Callable[..., ThreadBench], **fields: Any) -> None:
+        super().__init__(**fields)
+        self.new_bench = new_bench
+
+    def stream(self, input: Any, config: RunnableConfig | None = None, **options: Any) -> Iterator[Any]:
+        bench, config = self._equipped(config, options)
+        bench.open()
+        try:
+            yield from super().stream(input, config, **options)
+        finally:
+            bench.close()
+
+    async def astream(self, input: Any, config: RunnableConfig | None = None, **options: Any) -> AsyncIterator[Any]:
+        bench, config = self._equipped(config, options)
+        parts: Any = super().astream(input, config, **options)
+        try:
+            await asyncio.to_thread(bench.open)
+            async for part in parts:
+                yield part
+        finally:
+            await parts.aclose()
+            await asyncio.to_thread(bench.close)
+
+    def _equipped(self, config: RunnableConfig | None, options: dict[str, Any]) -> tuple[ThreadBench, RunnableConfig]:
+        own = (config or {}).get("configurable", {})
+        # Inside another graph, the thread and the checkpointer are that graph's.
+        outer = {} if "thread_id" in own else ensure_config()["configurable"]
+        given = {**outer, **(self.config or {}).get("configurable", {}), **own}
+        thread_id, runner = given.get("thread_id"), given.get(RUNNER)
+        remembers = bool(self.checkpointer or given.get("__pregel_checkpointer"))
+        bench = self.new_bench(
+            thread_id=None if thread_id is None else str(thread_id),
+            usage=runner.usage if isinstance(runner, FromRunner) else Usage(),
+            remembers=remembers,
+            takes_lock=remembers and not isinstance(runner, FromRunner) and "__pregel_task_id" not in given,
+        )
+        if self.checkpointer and not options.get("durability"):
+            options["durability"] = "sync"  # a journal is erased on the strength of the checkpoint before
+        return bench, {**(config or {}), "configurable": {**own, BENCH: bench}}
+
+
+def compiled(
+    builder: StateGraph[Any, None, Any, Any],
+    name: str,
+    checkpointer: Checkpointer,
+    store: BaseStore | None,
+    settings: Settings | None,
+    models: Models | None,
+) -> Graph:
+    # Keeps journals for a graph that was given a checkpointer and no store.
+    spare_store = InMemoryStore()
+
+    def new_bench(*, remembers: bool, **run: Any) -> ThreadBench:
+        spare = spare_store if remembers else InMemoryStore()
+        return ThreadBench(given_settings=settings, models=models, remembers=remembers, spare_store=spare, **run)
+
+    return Graph(new_bench=new_bench, **vars(builder.compile(checkpointer, store=store, name=name)))

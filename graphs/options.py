@@ -1,0 +1,59 @@
+"""What the user chose for a run, and how that goes into the thread's record."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from agents.approval import KINDS
+from agents.errors import UsageError
+
+if TYPE_CHECKING:
+    from graphs.settings import Settings
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    thread: str | None = None
+    latest: bool = False
+    project: str = "default"
+    user: str = "default"
+    docs: Sequence[Path] = ()
+    encoding: str = ""
+    web: bool = False
+    workspace: Path | None = None
+    mcp: Path | None = None
+    yes: bool = False
+    # Kinds of call, with commas between them. `none` also takes back what was approved for the whole thread.
+    allow: str = ""
+    max_calls: int | None = None
+    max_tokens: int | None = None
+    settings: "Settings | None" = field(default=None, repr=False)
+
+    def for_new_task(self, earlier: dict[str, Any]) -> dict[str, Any]:
+        """The workspace and the MCP file stay with the thread. The rest holds for this task and its resumes."""
+        record = {"web": self.web, "allow": [], "max_calls": None, "max_tokens": None, "folder": str(Path.cwd())}
+        if self.mcp:
+            record["mcp"] = _existing(self.mcp, "--mcp", is_folder=False)
+        if self.workspace:
+            record["workspace"] = _existing(self.workspace, "--workspace", is_folder=True)
+        if any(record[name] != earlier.get(name) for name in record.keys() & {"workspace", "mcp"}):
+            record |= {"always": [], "always_for": {}}  # they were given for another folder or other servers
+        return record | self.for_resume()
+
+    def for_resume(self) -> dict[str, Any]:
+        record: dict[str, Any] = {name: vars(self)[name] for name in ("max_calls", "max_tokens") if vars(self)[name]}
+        named = self.allow.lower().replace("，", " ").replace(",", " ").split()
+        if unknown := [kind for kind in named if kind not in KINDS and named != ["none"]]:
+            raise UsageError(f"--allow does not know {unknown[0]!r}. Give some of {','.join(KINDS)}, or none.")
+        if named == ["none"]:
+            return record | {"allow": [], "always": [], "always_for": {}}
+        return record | {"allow": list(KINDS) if self.yes else named} if self.yes or named else record
+
+
+def _existing(path: Path, option: str, *, is_folder: bool) -> str:
+    found = path.expanduser().resolve()
+    if not (found.is_dir() if is_folder else found.is_file()):
+        kind = "folder" if is_folder else "file"
+        raise UsageError(f"{option} {path} is no {kind}. Check the path; it is read from {Path.cwd()}.")
+    return str(found)

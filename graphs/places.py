@@ -1,0 +1,18 @@
+"""Where a thread keeps things outside its checkpoints. Part of the stored format."""
+
+from pathlib import Path
+
+from knowledge.passages import fingerprint
+
+
+def scratch_of(home: Path, thread_id: str) -> Path:
+    return home / "workspaces" / fingerprint(thread_id)[:16]
+
+
+def journals_of(thread_id: str) -> tuple[str, ...]:
+    """In the store. Hashed, since a thread's id may hold characters that a namespace cannot."""
+    return ("journals", fingerprint(thread_id))
+
+
+def transcript_of(thread_id: str) -> tuple[str, ...]:
+    return ("transcripts", fingerprint(thread_id))

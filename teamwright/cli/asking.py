@@ -1,0 +1,92 @@
+"""Questions to the user in a terminal."""
+
+import re
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from rich.console import Console
+from rich.syntax import Syntax
+from rich.text import Text
+
+from agents.approval import Pending
+from agents.errors import UsageError
+from graphs.decisions import Answer
+from graphs.plain import printable
+
+LEXERS = {"write_file": "diff", "edit_file": "diff", "run_command": "bash", "run_python": "python"}
+ANSWERS = {
+    "y": Answer("approve"),
+    "n": Answer("reject"),
+    "l": Answer("later"),
+    "t": Answer("tool"),
+    "a": Answer("thread"),
+}
+WORDS = {"yes": "y", "是": "y", "no": "n", "否": "n", "later": "l", "always": "a"}
+# They would let a command look like another.
+INVISIBLE = re.compile("[\u200b-\u200f\u202a-\u202e\u2066-\u2069]")
+
+
+def decide(pending: Sequence[Pending]) -> list[Answer]:
+    console, answers = Console(stderr=True), list[Answer]()
+    for number, call in enumerate(pending, 1):
+        if call["kinds"] and any(
+            _covers(answer, earlier, call) for answer, earlier in zip(answers, pending, strict=False)
+        ):
+            answers.append(Answer("approve"))
+            continue
+        count = f" ({number} of {len(pending)})" if len(pending) > 1 else ""
+        console.rule(Text(printable(f"Approve {call['tool']}?{count}")), align="left")
+        preview = INVISIBLE.sub("\ufffd", printable(call["preview"])).rstrip("\n")
+        console.print(Syntax(preview, LEXERS.get(call["tool"], "json"), theme="ansi_dark", word_wrap=True))
+        console.print(Text(printable(call["reason"]), "yellow"))
+        answers.append(_answer(call))
+    return answers
+
+
+def _covers(answer: Answer, earlier: Pending, call: Pending) -> bool:
+    same_tool = earlier["tool"] == call["tool"] and {*call["kinds"]} <= {*earlier["kinds"]}
+    return answer.choice == "thread" or (answer.choice == "tool" and same_tool)
+
+
+def _answer(call: Pending) -> Answer:
+    choices = {"y": "yes", "n": "no", "l": "later"}
+    if call["kinds"]:
+        choices |= {"t": "always this tool", "a": "always, for the whole thread"}
+    menu = "  ".join(f"[{key}] {meaning}" for key, meaning in choices.items())
+    try:
+        while (key := _key(f"{menu}: ")) not in choices:
+            pass
+        return Answer("reject", _typed("Why, or what instead? (Enter skips): ")) if key == "n" else ANSWERS[key]
+    except EOFError:
+        return Answer("later")
+
+
+def offer_found_servers() -> None:
+    from graphs import mcp
+
+    path = mcp.found_file(Path.cwd())
+    if not path or mcp.is_trusted(path):
+        return
+    # A malformed file cannot be trusted, and the run says that it is left out.
+    with suppress(EOFError, UsageError):
+        print(printable(f"{path} would start or reach:\n{mcp.describe(path)}"), file=sys.stderr)
+        if _key("Trust this file, for as long as it stays the same? [y/N]: ") == "y":
+            mcp.trust(path)
+
+
+def _key(question: str) -> str:
+    with suppress(ImportError):
+        import termios
+
+        termios.tcflush(sys.stdin, termios.TCIFLUSH)  # what was typed before the question is no answer to it
+    typed = _typed(question).lower()
+    return WORDS.get(typed, typed)
+
+
+def _typed(question: str) -> str:
+    print(question, end="", file=sys.stderr, flush=True)
+    if not (line := sys.stdin.readline()):
+        raise EOFError
+    return line.strip()

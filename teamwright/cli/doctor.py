@@ -1,0 +1,22 @@
+"""`doctor`: finds out what is wrong, and says how to mend it."""
+
+import json
+
+from graphs.plain import emit, leave
+from graphs.report import FAILED
+from teamwright.cli.options import Json, Mcp, Project, User
+
+
+def doctor(mcp: Mcp = None, project: Project = "default", user: User = "default", as_json: Json = False) -> None:
+    """Check the settings, store, sandbox, MCP servers and models. Makes three small calls to each model."""
+    from graphs.doctor import examine
+    from graphs.threads import Scope
+
+    findings = []
+    for finding in examine(Scope(user, project), mcp):
+        findings.append(finding)
+        if not as_json:
+            emit(f"{finding.outcome:<6}  {finding.subject}: {finding.detail}")
+    if as_json:
+        emit(json.dumps([*map(vars, findings)], ensure_ascii=False))
+    leave(FAILED if any(finding.outcome == "failed" for finding in findings) else 0)

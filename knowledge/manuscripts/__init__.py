@@ -1,0 +1,82 @@
+"""Documents to edit: a file to text, and text back to a file. Each format's library is imported when needed."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+from knowledge.errors import UnreadableError
+from knowledge.manuscripts.pictures import copy_beside
+from knowledge.manuscripts.writing import encode_like, write_whole
+from knowledge.readers import BINARY_READERS, MAX_BYTES, TOO_LARGE
+from knowledge.text import decode_as
+
+MAX_CHARACTERS = 200_000
+
+
+@dataclass(frozen=True)
+class Manuscript:
+    text: str
+    guessed_encoding: str = ""
+
+
+def open_manuscript(path: Path, encoding: str = "") -> Manuscript:
+    """A Markdown, text or DOCX file. UnreadableError names the cause, and leaves the file's name to the caller."""
+    from knowledge.manuscripts import front_matter
+
+    data, guessed = _read(path), ""
+    if _is_word(path):
+        from knowledge.manuscripts.word_text import open_word, text_of
+
+        text = text_of(open_word(data))
+    elif path.suffix.lower() in BINARY_READERS or data.startswith(b"%PDF-"):
+        raise UnreadableError("only Markdown, text and DOCX files can be edited; save it as one of these")
+    else:
+        text, used = decode_as(data, encoding)
+        guessed = "" if encoding or used.startswith("utf") or text.isascii() else used
+    if not text.strip():
+        raise UnreadableError("it is empty: there is no text to edit")
+    if len(text) > MAX_CHARACTERS:
+        raise UnreadableError(f"it has {len(text):,} characters, over the limit of {MAX_CHARACTERS:,}; split it")
+    if not _is_word(path):
+        front_matter.check(text)
+    return Manuscript(text, guessed)
+
+
+def save(
+    text: str, path: Path, *, source: Path | None = None, encoding: str = "", pictures: Collection[Path] = ()
+) -> list[str]:
+    """Writes `text` in the form of the `source` that it was edited from, and returns notices for the user.
+
+    Of the images that the text names, only those among `pictures` are read.
+    """
+    if source and _is_word(source) and _is_word(path):
+        from knowledge.manuscripts.word_edits import write_into
+
+        data, notices = write_into(_read(source), text)
+    elif _is_word(path):
+        from knowledge.manuscripts.word_builder import build
+
+        data, notices = build(text, pictures)
+    else:
+        text, notices = copy_beside(text, path, pictures)
+        if source and _is_word(source):
+            notices.append("The Word file's formatting, pictures and notes are kept only in a .docx output.")
+        data, recoded = encode_like(text, _read(source) if source and not _is_word(source) else None, encoding)
+        notices += recoded
+    write_whole(path, data)
+    return notices
+
+
+def _is_word(path: Path) -> bool:
+    return path.suffix.lower() == ".docx"
+
+
+def _read(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise UnreadableError(f"it cannot be opened ({error.strerror})") from None
+    if not data or len(data) > MAX_BYTES:
+        raise UnreadableError(TOO_LARGE if data else "it is empty")
+    return data

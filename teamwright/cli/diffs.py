@@ -1,0 +1,64 @@
+"""An edit as a reader sees it: the changed paragraphs, with a little of the text around each change."""
+
+import re
+from itertools import groupby
+
+from rich.text import Text
+
+from graphs.plain import printable
+from knowledge.manuscripts.changes import Change, changes
+
+__all__ = ["as_rich", "as_text", "changes"]
+
+CONTEXT = 40
+BRACKETS = {"same": "{}", "removed": "[-{}-]", "added": "{{+{}+}}"}
+STYLES = {"same": "", "removed": "red strike", "added": "green underline"}
+
+
+def as_text(before: str, after: str) -> str:
+    """Empty when nothing changed."""
+    return "".join(BRACKETS[kind].format(text) for kind, text in _excerpts(before, after))
+
+
+def as_rich(before: str, after: str) -> Text:
+    return Text.assemble(*((printable(text), STYLES[kind]) for kind, text in _excerpts(before, after)))
+
+
+def _excerpts(before: str, after: str) -> list[Change]:
+    pieces = _in_phrases(changes(before, after)) if before != after else []
+    return [
+        (kind, _context(text, follows=n > 0, leads=n < len(pieces) - 1) if kind == "same" else _visible(text))
+        for n, (kind, text) in enumerate(pieces)
+    ]
+
+
+def _in_phrases(pieces: list[Change]) -> list[Change]:
+    """Changes with only a space between them read better as one."""
+    joined: list[Change] = []
+    inner = range(1, len(pieces) - 1)
+    for kept, group in groupby(
+        enumerate(pieces), lambda p: p[1][0] == "same" and (p[1][1] != " " or p[0] not in inner)
+    ):
+        phrase = [piece for _, piece in group]
+        old, new = ("".join(text for kind, text in phrase if kind != other) for other in ("added", "removed"))
+        joined += phrase if kept or not (old.strip() and new.strip()) else [("removed", old), ("added", new)]
+    return joined
+
+
+def _visible(change: str) -> str:
+    return change.replace("\n", "↵\n") if change.isspace() else change
+
+
+def _context(text: str, *, follows: bool, leads: bool) -> str:
+    """Unchanged text, which follows a change, leads to one, or both."""
+    lines = text.split("\n")
+    if follows and leads and len(lines) == 1 and len(text) <= 2 * CONTEXT:
+        return text
+    head, tail = lines[0], lines[-1]
+    if len(head) > CONTEXT:
+        head = re.sub(r" [A-Za-z]*$", " ", head[:CONTEXT]) + "…"
+    if len(tail) > CONTEXT:
+        tail = "…" + re.sub(r"^[A-Za-z]* ", " ", tail[-CONTEXT:])
+    if follows and leads:
+        return head + tail[1:] if len(lines) == 1 else f"{head}\n\n{tail}"
+    return head if follows else tail

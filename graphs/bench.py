@@ -26,6 +26,7 @@ from graphs.settings import Settings, load_settings
 from graphs.state import Step
 from graphs.threads import Thread, Threads
 from graphs.toolroom import Toolroom
+from graphs.tracing import pass_on_tracing
 from knowledge.retriever import Retriever
 from tools.sandbox import Outcome
 
@@ -51,6 +52,7 @@ class ThreadBench:
 
     def open(self) -> None:
         self.settings = self.given_settings or load_settings()
+        pass_on_tracing(self.settings)
         if self.thread_id:
             self._lock = lock_thread(self.settings.home, self.thread_id) if self.takes_lock else None
             self.thread = Threads(self.settings.home).by_id(self.thread_id)

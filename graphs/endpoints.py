@@ -51,14 +51,14 @@ def _implied_provider(settings: Settings) -> str:
         return "openai"
     keyed = [profile.name for profile in HOSTED if variables.keys() & {*profile.key_variables}]
     if len(keyed) > 1:
-        _say_once(f"Several providers have a key, and {keyed[0]} is used. To choose, set TEAMWRIGHT_MODEL.")
+        say_once(f"Several providers have a key, and {keyed[0]} is used. To choose, set TEAMWRIGHT_MODEL.")
     if keyed:
         return keyed[0]
     if "OPENAI_BASE_URL" in variables:
         return "openai"
     if "API_KEY" in variables:
         names = ", ".join(profile.key_variables[0] for profile in HOSTED)
-        _say_once(f"API_KEY does not say whose key it is, and is not used. Rename it to one of {names}.")
+        say_once(f"API_KEY does not say whose key it is, and is not used. Rename it to one of {names}.")
     return LOCAL.name
 
 
@@ -104,5 +104,5 @@ def _key(provider: Profile, needed: bool, url_variable: str, settings: Settings)
 
 
 @cache
-def _say_once(notice: str) -> None:
+def say_once(notice: str) -> None:
     log.warning(notice)

@@ -1,5 +1,6 @@
 """The product as a process: in a terminal, interrupted, and under `langgraph dev`."""
 
+import asyncio
 import os
 import re
 import signal
@@ -9,10 +10,12 @@ from contextlib import suppress
 from pathlib import Path
 
 import httpx
+import psutil
 import pytest
+from mcp import ClientSession, StdioServerParameters, stdio_client
 
-from helpers import ROOT, TEAMWRIGHT, eventually, free_port, started, write
-from scripted import Say, answer, plan, use
+from helpers import ROOT, TEAMWRIGHT, eventually, free_port, has_ended, shop, started, write
+from scripted import LoopbackServer, QuietHandler, Say, answer, plan, together, use
 
 pytestmark = pytest.mark.slow
 
@@ -65,7 +68,7 @@ def test_ctrl_c_stops_a_run_and_the_thread_goes_on(endpoint, cli):
     with started([*TEAMWRIGHT, "run", "Write.", "--thread", "t"], stderr=subprocess.PIPE) as process:
         eventually(lambda: endpoint.script.heard["writer"])
         process.send_signal(signal.SIGINT)
-        assert (process.wait(60), process.stderr.read()) == (130, b"Stopped.\n")
+        assert (process.wait(60), process.stderr.read()) == (130, b"Stopped.\nTo go on: teamwright resume t\n")
     assert cli("run", "Hello.", "--thread", "t").out == "Hi.\n"
 
 
@@ -95,10 +98,28 @@ def test_langgraph_dev_shares_threads_and_refuses_strangers(endpoint, cli, set_v
         assert client.post("/runs/wait", json=writing).json()["polished"] == "c"
         assert [thread["name"] for thread in cli("threads", "list", "--json").json] == ["t"]
 
+        options, ledger = shop()
+        endpoint.script.set(
+            assistant=[
+                "Hi.",
+                together(use("shop__pay", item="tea"), use("run_command", command="echo 4$((1+1))")),
+                "Paid.",
+            ]
+        )
+        cli("ask", "Hello.", "--thread", "t", *options)
+        asking = {"assistant_id": "assistant", "input": {"task": "Pay."}}
+        (interrupt,) = client.post(f"/threads/{thread}/runs/wait", json=asking).json()["__interrupt__"]
+        assert (interrupt["value"]["action_requests"][0]["name"], ledger.read_text()) == ("shop__pay", "")
+        approving = {"assistant_id": "assistant", "command": {"resume": {"decisions": [{"type": "approve"}]}}}
+        assert client.post(f"/threads/{thread}/runs/wait", json=approving).json()["result"] == "Paid."
+        assert ledger.read_text() == "tea\n" and "42" in endpoint.script.heard["assistant"][-1][-50:]
+
         for assistant in client.post("/assistants/search", json={}).json():
             path = f"/assistants/{assistant['assistant_id']}"
             assert "messages" in client.get(f"{path}/schemas").json()["input_schema"]["properties"]
-            assert any("writer" in node["id"] for node in client.get(f"{path}/graph").json()["nodes"])
+            assert {"writer", "writer_agent", "assistant"} & {
+                node["id"] for node in client.get(f"{path}/graph").json()["nodes"]
+            }
 
         calls = len(endpoint.bodies)
         for headers in ({"Origin": "https://stranger.example"}, {"Origin": "null"}, {"Host": "stranger.example"}):
@@ -106,3 +127,85 @@ def test_langgraph_dev_shares_threads_and_refuses_strangers(endpoint, cli, set_v
         assert len(endpoint.bodies) == calls
         studio = client.get("/ok", headers={"Origin": "https://smith.langchain.com"})
         assert studio.is_success and "access-control-allow-origin" in studio.headers
+
+
+def test_another_mcp_client_can_use_the_team_the_pipeline_and_the_library(endpoint, cli):
+    cli("kb", "add", write("hours.md", "The shop opens at nine."))
+    endpoint.script.set(
+        supervisor=[answer("ONE"), answer("TWO"), Say("No", status=402)], writer="a", corrector="b", polisher="c"
+    )
+
+    async def use_it():
+        server = StdioServerParameters(
+            command=TEAMWRIGHT[0], args=[*TEAMWRIGHT[1:], "mcp", "serve"], env=dict(os.environ)
+        )
+        async with stdio_client(server, sys.__stderr__) as streams, ClientSession(*streams) as session:
+            await session.initialize()
+            calls = [("run_team", {"task": task, "thread": "t"}) for task in ("First.", "-", "Third.")]
+            calls += [("write_text", {"task": "Write."}), ("search_knowledge", {"query": "何时开门"})]
+            return [await session.call_tool(*call) for call in calls]
+
+    results = asyncio.run(use_it())
+    assert [result.isError for result in results] == [False, False, True, False, False]
+    for result, part in zip(results, ["ONE", "TWO", "no balance", "c\n", "opens at nine"], strict=True):
+        assert part in result.content[0].text
+    assert "ONE" in endpoint.script.heard["supervisor"][1]
+
+
+@pytest.mark.parametrize(
+    ("keys", "code", "made"), [([b"y"], 0, True), ([b"?", b"n", b"Not that."], 0, False), ([b"l"], 4, False)]
+)
+def test_a_terminal_asks_with_the_diff(endpoint, set_variables, keys, code, made):
+    pty = pytest.importorskip("pty")
+    set_variables(TERM="xterm", COLUMNS=100)
+    notes = write("app/notes.txt", "old\n")
+    endpoint.script.set(assistant=[use("write_file", path="notes.txt", content="new\x1b]0;x\n"), "Done."])
+    ours, theirs = pty.openpty()
+    screen, keys = b"", list(keys)
+    with started(
+        [*TEAMWRIGHT, "ask", "Do it.", "--workspace", "app"], stdin=theirs, stdout=theirs, stderr=theirs
+    ) as process:
+        os.close(theirs)
+        with suppress(OSError):
+            while part := os.read(ours, 4096):
+                screen += part
+                if screen.endswith((b"thread: ", b"skips): ")):
+                    os.write(ours, keys.pop(0) + b"\n")
+        assert process.wait(60) == code
+    os.close(ours)
+    assert b"-old" in screen and b"\x1b]0" not in screen and notes.read_text().startswith("new") == made
+    assert ("Not that." in endpoint.script.heard["assistant"][-1]) == (code == 0 and not made)
+
+
+def test_ctrl_c_in_a_tool_call_leaves_no_process_and_a_thread_that_resumes(endpoint, cli):
+    options, ledger = shop()
+    calls = together(use("run_command", command="sleep 300"), use("shop__pay", item="tea", seconds=300))
+    endpoint.script.set(assistant=[calls, "Done."])
+    with started([*TEAMWRIGHT, "ask", "Go.", "--yes", *options]) as process:
+        family = psutil.Process(process.pid)
+        eventually(lambda: ledger.read_text() and any(one.name() == "sleep" for one in family.children(recursive=True)))
+        children = family.children(recursive=True)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 130
+    eventually(lambda: all(map(has_ended, children)), 10)
+    assert [cli("resume", *flags).code for flags in ([], ["--reject"])] == [4, 0]
+
+
+@pytest.mark.parametrize("on", [True, False])
+def test_tracing_is_the_users_choice_and_carries_no_key(endpoint, on):
+    class Traces(QuietHandler):
+        def do_GET(self):
+            self.respond(200, b"{}")
+
+        def do_POST(self):
+            received.append(self.rfile.read(int(self.headers["Content-Length"])))
+            self.respond(200, b"{}")
+
+        do_PATCH = do_POST
+
+    received = []
+    endpoint.script.set(assistant=[use("run_python", code="print(1)"), "TRACED"])
+    with LoopbackServer(Traces) as langsmith:
+        write(".env", f"LANGSMITH_ENDPOINT={langsmith.origin}\nLANGSMITH_API_KEY=x\n" + "LANGSMITH_TRACING=true" * on)
+        assert output_of(*TEAMWRIGHT, "ask", "Go.") == "TRACED\n"
+    assert (b"TRACED" in b"".join(received), bool(received)) == (on, on) and b"sk-test-secret" not in b"".join(received)

@@ -20,7 +20,8 @@ from graphs import assistant, board, team
 from graphs.persistence import Saver, Store
 from graphs.settings import load_settings
 
-from helpers import eventually, write
+from helpers import eventually, shop, write
+from killing import Job
 from scripted import Say, Script, answer, plan, use
 
 NO_BALANCE = Say("Insufficient Balance", status=402)
@@ -207,3 +208,13 @@ def test_any_plan_ends_through_any_failures_approvals_and_cancellations(seed):
     graph = team.build_graph(InMemorySaver(), models=script)
     assert asyncio.run(until_done())["result"].split() == [f"OUT-{name}" for name in shuffled]
     assert inputs == needs and script.calls["supervisor"] == 1 and board._boards == {}
+
+
+@pytest.mark.slow
+def test_a_run_killed_at_any_moment_resumes(endpoint):
+    job, rng = Job(endpoint, *shop()), random.Random(1)
+    span = job.duration()
+    for share in (0, rng.random(), 0.8, 0.9):
+        assert {"right result", "paid exactly once", "only calls in flight repeated"} <= {
+            *job.kill_and_resume(share * span)
+        }

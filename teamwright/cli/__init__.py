@@ -9,7 +9,7 @@ from agents.errors import UsageError
 from graphs.plain import complain, leave, use_utf8
 from graphs.report import FAILED, INTERRUPTED, WRONG_USAGE
 from graphs.runner import one_line
-from teamwright.cli import chat, demo, doctor, kb, mcp, run, threads
+from teamwright.cli import chat, demo, doctor, kb, mcp, mcp_server, run, threads
 
 app = typer.Typer(
     help="A team of agents that works on your own documents and tools.",
@@ -21,6 +21,7 @@ app = typer.Typer(
 for command in (run.run, run.write, run.ask, chat.chat, run.resume, demo.demo, doctor.doctor):
     app.command()(command)
 app.add_typer(kb.app, name="kb")
+mcp.app.command()(mcp_server.serve)
 app.add_typer(mcp.app, name="mcp")
 app.add_typer(threads.app, name="threads")
 

@@ -62,7 +62,7 @@ class Wire:
         if not self.cause:
             self.cause = cause
             self.arrived.close()
-            self.scope.deadline = anyio.current_time() + PARTING_SECONDS
+            self.scope.deadline = asyncio.get_running_loop().time() + PARTING_SECONDS
 
 
 # Carries messages both ways until `to_send` closes.

@@ -23,6 +23,7 @@ NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx
 # The protocol says 404 for a session that is gone; servers on the TypeScript SDK's examples say 400.
 SESSION_IS_GONE = (400, 404, 410)
 HINTS = {
+    400: 'Check its URL, and whether its "type" is sse or http',
     401: "Check the key in its entry",
     403: "Check the key in its entry",
     404: "Check its URL",

@@ -5,6 +5,7 @@ running, misses an exit while one of them holds the pipe, and can only send stan
 """
 
 import asyncio
+import json
 import os
 import re
 import shutil
@@ -17,7 +18,6 @@ import anyio
 import psutil
 from mcp import types
 from mcp.shared.message import SessionMessage
-from pydantic import ValidationError
 
 from tools.connection import CallError, StaleSessionError, Wire
 from tools.entries import Entry
@@ -107,8 +107,10 @@ class _Child(asyncio.SubprocessProtocol):
 
     def _take(self, line: bytes) -> None:
         try:
-            self._wire.deliver(SessionMessage(types.JSONRPCMessage.model_validate_json(line.decode(errors="replace"))))
-        except ValidationError:
+            # JavaScript can cut a string inside a character, and Pydantic's parser would refuse the whole answer.
+            mended = json.dumps(json.loads(line.decode(errors="replace")), ensure_ascii=False).encode(errors="replace")
+            self._wire.deliver(SessionMessage(types.JSONRPCMessage.model_validate_json(mended)))
+        except (ValueError, RecursionError):
             # Many servers print a banner or their log among the messages.
             self._keep(line + b"\n")
 

@@ -20,8 +20,7 @@ def quiet_task() -> None:
 @cache
 def _install() -> None:
     sdk = logging.getLogger("mcp")
-    sdk.addHandler(logging.NullHandler())
-    sdk.propagate = False
+    sdk.setLevel(logging.CRITICAL + 1)
     # This module logs through the root functions, which also attach a handler to the terminal.
     vars(mcp.shared.session)["logging"] = sdk
     for name in HTTP_LOGGERS:

@@ -1,0 +1,62 @@
+"""What is known about a staged file and its tables."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+DELIMITED = (".csv", ".tsv")
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
+
+Kind = Literal["number", "date", "id", "text"]
+
+
+def is_table(path: str | Path) -> bool:
+    return Path(path).suffix.lower() in (*DELIMITED, *WORKBOOKS)
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: Kind
+
+
+@dataclass(frozen=True)
+class Table:
+    # Of its tidy form, relative to the folder.
+    name: str
+    sheet: str
+    # The first and last row of data, as the original numbers them.
+    first_row: int
+    last_row: int
+    columns: tuple[Column, ...]
+    row_count: int
+    first_rows: tuple[tuple[str, ...], ...]
+    # What was done, and what could not be settled.
+    notes: tuple[str, ...] = ()
+    doubts: tuple[str, ...] = ()
+    # Whether its header, rows or values differ from those of the sheet read as it stands.
+    reshaped: bool = False
+
+    @property
+    def place(self) -> str:
+        rows = f"rows {self.first_row}–{self.last_row}" if self.first_row < self.last_row else f"row {self.first_row}"
+        return f"sheet {self.sheet}, {rows}" if self.sheet else rows
+
+
+@dataclass(frozen=True)
+class Input:
+    source: str
+    # Relative to the folder.
+    name: str
+    tables: tuple[Table, ...] = ()
+    # Why the file is not in the folder.
+    problem: str = ""
+
+    @property
+    def is_workbook(self) -> bool:
+        return Path(self.name).suffix.lower() in WORKBOOKS
+
+    @property
+    def needs_tidy_form(self) -> bool:
+        """Whether reading the workbook itself with no options would go wrong, if only by missing a sheet."""
+        return self.is_workbook and (len(self.tables) > 1 or any(table.reshaped for table in self.tables))

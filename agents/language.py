@@ -27,7 +27,7 @@ SHARED_SCRIPTS = {"Russian": "Cyrillic", "Ukrainian": "Cyrillic", "Arabic": "Ara
 COMMON_WORDS = {
     "English": """the and of with that this these those it its are were be been has have had you your our they their
         from not but can would should which what how why who when where about please into than there some each by
-        write explain describe give tell make summarise summarize translate draft does thanks""",
+        write explain describe give tell make summarise summarize translate draft does thanks need create my""",
     "French": """les des une est et dans pour avec sur qui pas vous nous sont au aux cette ce du leur très être
         écris écrivez rédige moi pourquoi merci""",
     "German": """der das und ist nicht ein eine einen einem mit für auf von zu dem sich sind wird auch über wir ich
@@ -82,9 +82,12 @@ def language_in_script(text: str, script: str) -> str | None:
     if script != "Latin" and script not in SHARED_SCRIPTS.values():
         return script
     words = WORD.findall(_prose(text))
-    # With a capital, Los, Van and Der are more often part of a name.
-    found = (LANGUAGE_OF_WORD.get(word if n else word.lower()) for n, word in enumerate(words))
-    votes = Counter(name for name in found if name and script_of(name) == script)
+    votes: Counter[str] = Counter()
+    for place, word in enumerate(words):
+        name = LANGUAGE_OF_WORD.get(word.lower())
+        # With a capital, Los, Van and Der are more often part of a name.
+        if name and script_of(name) == script and (name == "English" or word.islower() or not place):
+            votes[name] += 1
     for name, count in votes.most_common(1):
         is_frequent = count >= len(words) / 12 and (count > 1 or name == "English")
         if is_frequent and count > 2 / 3 * votes.total():

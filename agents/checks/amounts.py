@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
@@ -25,19 +26,20 @@ CALENDAR: dict[str, Reading] = {
     for spelling in (name, name[:3], name[:4] if name[:4] in ("sept", "tues") else name, f"{name}s")
 }
 ONE, HALF = Fraction(1), Fraction(1, 2)
-WORDS: dict[str, list[Reading]] = {
+NUMBER_WORDS: dict[str, list[tuple[float, str]]] = {
+    "a an single once each per 每 首": [(1, "")],
+    "both pair couple twice double doubled 双 俩 翻倍 翻番": [(2, ""), (2, "times")],
+    "triple tripled": [(3, "times")],
+    "dozen": [(12, "")],
+    "noon midnight": [(12, ""), (12, "pm"), (12, "am")],
+    "decade": [(120, "months")],
+    "fortnight": [(14 * 86400, "time")],
+    "half halved 半": [(0.5, "share"), (0.5, ""), (30, ""), (1800, "time"), (6, "months")],
+    "quarter": [(0.25, "share")],
+}
+WORDS = {
     word: [(Fraction(value), measures) for value, measures in readings]
-    for spellings, readings in {
-        "a an single once each per 每 首": [(1, "")],
-        "both pair couple twice double doubled 双 俩 翻倍 翻番": [(2, ""), (2, "times")],
-        "triple tripled": [(3, "times")],
-        "dozen": [(12, "")],
-        "noon midnight": [(12, ""), (12, "pm"), (12, "am")],
-        "decade": [(120, "months")],
-        "fortnight": [(14 * 86400, "time")],
-        "half halved 半": [(HALF, "share"), (HALF, ""), (30, ""), (1800, "time"), (6, "months")],
-        "quarter": [(HALF / 2, "share")],
-    }.items()
+    for spellings, readings in NUMBER_WORDS.items()
     for word in spellings.split()
 }
 MORE_UNITS = {
@@ -61,11 +63,12 @@ MORE_UNITS = {
 }
 MORE_UNIT = re.compile(f" ?(?:{'|'.join(f'({spellings})' for spellings in MORE_UNITS.values())})(?![A-Za-z])")
 BEFORE_UNIT = re.compile(
-    r"-|[多余]| (?:more|full|whole|extra|further|additional|straight|consecutive|working|business)\b"
+    r"-|[多余]|个(?=星期)| (?:more|full|whole|extra|further|additional|straight|consecutive|working|business)\b"
 )
 CURRENCY = "[$€£¥]|USD|EUR|GBP|RMB|CNY"
 NUMBER = re.compile(
-    rf"(?P<sign>(?<![A-Za-z0-9%)-])(?<!^)[-−]|(?i:minus |negative )|零下|负)?(?:(?P<currency>{CURRENCY}) ?(?P<inner_sign>-)?)?"
+    rf"(?P<sign>(?<![A-Za-z0-9%)-])(?<!^)[-−]|(?i:minus |negative )|零下|负)?"
+    rf"(?:(?P<currency>{CURRENCY}) ?(?P<inner_sign>-)?)?"
     rf"(?P<percent>百分之)?(?:(?P<figure>(?i:{DIGITS.pattern}))|(?P<spelled>(?i:{ENGLISH.pattern})|{CHINESE.pattern}))"
 )
 OTHER_WORD = re.compile(r"[A-Za-z]+|翻[倍番]|[每首双俩半]")
@@ -167,7 +170,7 @@ def _amount(match: re.Match[str], unit: Unit | None, end: int, *, may_be_negativ
         readings = [readings[0], (value, ""), (value % 12 + 12 * (measures == "pm"), "")]
     elif measures == "months" and value > 1000:  # the year 2024
         readings = [(value, "")]
-    elif measures == "months" or (measures == "length" and match["letter"]):  # "aged 30", and the 5m of "5m users"
+    elif measures == "months" or re.search(r"\d[ms]$", written):  # as in "aged 30", "5m users" and "under-12s"
         readings.append((value, ""))
     elif "pound" in written:
         readings.append((value, "sterling"))
@@ -219,3 +222,11 @@ def unaccounted(amounts: list[Amount], others: list[Amount]) -> list[Amount]:
         for amount in amounts
         if amount.weight != "possible" and amount.reading not in possible and plain.isdisjoint(amount.others)
     ]
+
+
+def rarer(amounts: list[Amount], others: list[Amount]) -> list[Amount]:
+    """The firm and weak amounts that the others state less often."""
+    stated = [amount for amount in amounts if amount.weight != "possible"]
+    surplus = Counter(amount.reading for amount in stated)
+    surplus.subtract(reading for other in others for reading in {other.reading, *other.others})
+    return [amount for amount in stated if surplus[amount.reading] > 0]

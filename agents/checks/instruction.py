@@ -8,7 +8,8 @@ from agents.language import CODE
 # An instruction stands at one end of a long request, and reading no more keeps every search short.
 LONGEST = 1500
 QUOTED = re.compile(
-    rf"{CODE.pattern}|^>[^\n]*|\"\"\".*?\"\"\"|\"[^\"\n]*\"|“[^“”]*”|「[^「」]*」|《[^《》]*》|(?<!\w)'[^'\n]{{1,300}}'(?!\w)",
+    rf"{CODE.pattern}|^>[^\n]*|\"\"\".*?\"\"\"|\"[^\"\n]*\"|“[^“”]*”|「[^「」]*」|《[^《》]*》|"
+    rf"(?<!\w)'[^'\n]{{1,300}}'(?!\w)",
     re.DOTALL | re.MULTILINE,
 )
 REWRITES = (
@@ -24,7 +25,8 @@ INTRODUCES = re.compile(
 )
 LEAD_END = re.compile(r"：|:(?![/\d])|\n")
 LISTS_WISHES = re.compile(
-    r"(?:requirements?|rules|constraints|guidelines|length|format|language|limit|要求|字数|篇幅|语言|格式)(?:如下)?\W*$",
+    r"(?:requirements?|rules|constraints|guidelines|length|format|language|limit|要求|字数|篇幅|语言|格式)"
+    r"(?:如下)?\W*$",
     re.IGNORECASE,
 )
 POINTS_BACK = re.compile(
@@ -32,7 +34,8 @@ POINTS_BACK = re.compile(
     re.IGNORECASE,
 )
 AFTERTHOUGHT = re.compile(
-    r"(?:keep it|(?:answer|reply|respond|write it) in|length|requirements?|max)\b|要求|字数|请?用.{1,3}[文语]|请?控制在|不超过",
+    r"(?:keep it|(?:answer|reply|respond|write it) in|length|requirements?|max)\b|要求|字数|请?用.{1,3}[文语]"
+    r"|请?控制在|不超过",
     re.IGNORECASE,
 )
 

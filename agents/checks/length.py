@@ -13,8 +13,10 @@ from agents.language import is_chinese
 NAME = "length"
 LEEWAY_PERCENT = 20
 AT_MOST = re.compile(
-    r"\b(?:at most|(?:no|not|n't|never)(?: \w+){0,2} (?:(?:more|longer) than|over|above|exceed(?:ing)?)|under|below|within"
-    r"|(?:fewer|less|shorter) than|up to|max(?:imum)?|limit(?:ed)?|cap(?:ped)?|or (?:less|fewer)|tops|keep \w+ to)\b|n't \w* ?(?:exceed|over)"
+    r"\b(?:at most|(?:no|not|n't|never)(?: \w+){0,2} (?:(?:more|longer) than|over|above|exceed(?:ing)?)|under|below"
+    r"|within"
+    r"|(?:fewer|less|shorter) than|up to|max(?:imum)?|limit(?:ed)?|cap(?:ped)?|or (?:less|fewer)|tops|keep \w+ to)\b"
+    r"|n't \w* ?(?:exceed|over)"
     r"|[不别勿][要得能可]?(?:超过?|多于|大于|高于)|最多|至多|不到|少于|上限|限|以内|之内|以下|内|[<≤]",
     re.IGNORECASE,
 )

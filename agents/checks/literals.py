@@ -19,11 +19,13 @@ EQUATION = (
 ADDRESS = r"(?<![A-Za-z0-9_.+-])[A-Za-z0-9_.+-]++@[A-Za-z0-9-]++(?:\.[A-Za-z0-9-]++)+"
 # A bare domain, a file's name or a path.
 PATH = (
-    r"(?<![A-Za-z0-9_./-])(?:[A-Za-z0-9_/-]++\.){1,6}(?:com|org|net|cn|io|edu|gov|dev|md|txt|py|json|ya?ml|toml|csv|pdf|docx|xlsx)"
+    r"(?<![A-Za-z0-9_./-])(?:[A-Za-z0-9_/-]++\.){1,6}(?:com|org|net|cn|io|edu|gov|dev|md|txt|py|json|ya?ml|toml|csv"
+    r"|pdf|docx|xlsx)"
     r"(?![A-Za-z0-9])(?:/[A-Za-z0-9_/-]*)?"
 )
 LITERAL = re.compile(
-    rf"(?P<code>{CODE}|{INDEXING})|(?<=\]\()(?P<target>(?:[^\s()]|\([^\s()]*\)){{1,2000}}+)|(?P<link>{URL}|{ADDRESS}|{PATH})"
+    rf"(?P<code>{CODE}|{INDEXING})|(?<=\]\()(?P<target>(?:[^\s()]|\([^\s()]*\)){{1,2000}}+)|"
+    rf"(?P<link>{URL}|{ADDRESS}|{PATH})"
     rf"|(?P<formula>{FORMULA}|{DOLLAR_FORMULA}|{EQUATION})|{PLACEHOLDER.pattern}"
 )
 # Chinese prose that runs on after an address's last slash.

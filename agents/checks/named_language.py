@@ -24,9 +24,11 @@ NAME_ENDS = (
 )
 ASKED = re.compile(
     rf"\b(?:in|into|en|auf|em|use|(?P<to>to)) {STYLE}(?P<latin>{LATIN_NAME}){NAME_ENDS}"
-    rf"|\b(?:an?|the(?= \w+ (?:version|translation))) (?:[\w-]+ )?(?P<adjective>{LATIN_NAME})(?:-language \w+| (?:\w+ )?{PIECE}\b)"
+    rf"|\b(?:an?|the(?= \w+ (?:version|translation))) (?:[\w-]+ )?(?P<adjective>{LATIN_NAME})"
+    rf"(?:-language \w+| (?:\w+ )?{PIECE}\b)"
     rf"|(?:^|language: *|[,.] )(?P<alone>{LATIN_NAME}),?(?: please| only| version)?\W*$"
-    rf"|(?:用|以|[译翻改换转写][成为作]|语言[:：为]? ?)(?:[简繁]体|地道的?|[美英]式|纯|全|简单的?|正式的?|商务)*(?P<han>{HAN_NAME})"
+    rf"|(?:用|以|[译翻改换转写][成为作]|语言[:：为]? ?)(?:[简繁]体|地道的?|[美英]式|纯|全|简单的?|正式的?|商务)*"
+    rf"(?P<han>{HAN_NAME})"
     rf"|(?:写|拟|起草|生成|输出|给出|来|出)(?:(?!关于|介绍|[学讲谈])[^，。,\n]){{0,12}}?(?P<kind>{HAN_NAME})的?"
     r"(?=.{0,2}?(?:邮件|信|作文|短文|摘要|简历|介绍|文案|诗|文章|论文|演讲|报告|故事|对话|通知|标语|简介|回复)|\W|$)"
     rf"|(?P<before_verb>{HAN_NAME})(?=版|回答|回复|输出|作答|で|로)",
@@ -38,7 +40,8 @@ UNCLEAR = re.compile(
     rf"|双语|中英|英汉|对照|(?:用|成)(?:{HAN_NAME})[和与及、或](?:{HAN_NAME})"
     # A language that the table lacks.
     rf"|\b(?:in|into) (?!(?i:{LATIN_NAME}))[A-Z][a-z]+(?:ish|ese|ian|ic|ali|ili|og|du)\b{NAME_ENDS}"
-    rf"|(?i:translate\b[^.\n]*to (?!{STYLE}(?:{LATIN_NAME})))[A-Z]|[用成](?!{HAN_NAME}|[简繁]体)\w{{1,4}}?(?<![成术口词标用的英])语(?![言气调句法])"
+    rf"|(?i:translate\b[^.\n]*to (?!{STYLE}(?:{LATIN_NAME})))[A-Z]|[用成](?!{HAN_NAME}|[简繁]体)\w{{1,4}}?"
+    rf"(?<![成术口词标用的英])语(?![言气调句法])"
 )
 CLAUSE_START = re.compile(r"[，。；！？\n,;!?]|\. |\bbut\b")
 SEEKS_A_TARGET = re.compile(r"\b(?:translat|convert|switch|chang|from )", re.IGNORECASE)

@@ -9,19 +9,31 @@ from agents.checks.counting import Measure
 from agents.checks.numbers import ENGLISH, Stated
 
 DIGIT = "[一二两三四五六七八九]"
-COUNT = rf"\d{{1,3}}(?:,\d{{3}}){{1,2}}|\d{{1,7}}(?:\.\d)? ?[k千万]?|(?:an? )?(?:{ENGLISH.pattern})|a single|[零一二两三四五六七八九十百千万]{{1,9}}"
-BEFORE = (
-    r"(?:(?:\bdo(?:n't| not)|\bnot?|\bnever)(?: \w+){0,2} )?(?:(?:more|longer|fewer|less|shorter) than|over|above|exceed(?:ing)?)"
-    r"|at (?:most|least)|under|below|within|up to|(?:max(?:imum)?|min(?:imum)?|limit|cap)(?: length)?(?: of| is|[.:])?"
-    r"|(?:limit(?:ed)?|keep|cap(?:ped)?)(?: \w+){0,2} (?:to|at)|about|around|roughly|approx(?:imately|\.)?|exactly|precisely|between"
-    r"|[不别勿][要得能可]?(?:超过?|[多少大小高低]于)|[最至][多少]|不到|[多少]于|超过|起码|上限|限制?在?|大?约|大概|正好|恰好|刚好|[~<>≤≥]"
+COUNT = (
+    rf"\d{{1,3}}(?:,\d{{3}}){{1,2}}|\d{{1,7}}(?:\.\d)? ?[k千万]?|(?:an? )?(?:{ENGLISH.pattern})|a single"
+    rf"|[零一二两三四五六七八九十百千万]{{1,9}}"
 )
-AFTER = r",? (?:or (?:less|fewer|more|longer|so)|max(?:imum)?|min(?:imum)?|tops|limit|at (?:most|least)|exactly)\b|[以之]?内(?!容)|以[上下]|左右|上下|整(?!理)"
+BEFORE = (
+    r"(?:(?:\bdo(?:n't| not)|\bnot?|\bnever)(?: \w+){0,2} )?(?:(?:more|longer|fewer|less|shorter) than|over|above"
+    r"|exceed(?:ing)?)"
+    r"|at (?:most|least)|under|below|within|up to|(?:max(?:imum)?|min(?:imum)?|limit|cap)(?: length)?(?: of| is|[.:])?"
+    r"|(?:limit(?:ed)?|keep|cap(?:ped)?)(?: \w+){0,2} (?:to|at)|about|around|roughly|approx(?:imately|\.)?|exactly"
+    r"|precisely|between"
+    r"|[不别勿][要得能可]?(?:超过?|[多少大小高低]于)|[最至][多少]|不到|[多少]于|超过|起码|上限|限制?在?|大?约|大概"
+    r"|正好|恰好|刚好|[~<>≤≥]"
+)
+AFTER = (
+    r",? (?:or (?:less|fewer|more|longer|so)|max(?:imum)?|min(?:imum)?|tops|limit|at (?:most|least)|exactly)\b"
+    r"|[以之]?内(?!容)|以[上下]|左右|上下|整(?!理)"
+)
 MEASURES: dict[Measure, str] = {
     "words": r"(?:words?|chinese characters?)\b|个?(?:汉字|字(?![符母段节体号幕典])|(?:英文)?单词|词(?![语汇组]))",
     "characters": r"char(?:acter)?s?\b|个?字符",
     "sentences": r"(?:short |full |complete |simple )?sentences?\b|句话|个句子|句(?=\W|$|[以之]?内|左右|以上|即可|就)",
-    "paragraphs": r"(?:short |full |brief )?paragraphs?\b|个?自然段|个段落|段(?:话|文字|(?=\W|$|[以之]?内|左右|以上|即可|就|来|写))",
+    "paragraphs": (
+        r"(?:short |full |brief )?paragraphs?\b|个?自然段|个段落|段"
+        r"(?:话|文字|(?=\W|$|[以之]?内|左右|以上|即可|就|来|写))"
+    ),
 }
 MENTION = re.compile(
     rf"(?P<before>(?:(?:{BEFORE})[ 写用]?){{0,2}})(?<![\d.,第几数])(?P<count>{COUNT})"
@@ -38,26 +50,34 @@ CLAUSE_END = re.compile(r"[,;。!?\n]|\. ")
 INPUT_OR_CHANGE = re.compile(
     r"\b(?:this|these|those|the|my|our|your|his|her|their|attached|following|first|last|next|from|few|several|by"
     r"|(?:summari[sz]e|shorten|condense|translate|proofread|read|reviewe?|turn|cut|of|have|wrote|got) an?"
-    r"|(?<!that )(?<!which )(?<!length )(?<!count )(?<!target )(?<!sure it )(?:is|has|was|are|runs to)|it's|currently|wrote|written"
+    r"|(?<!that )(?<!which )(?<!length )(?<!count )(?<!target )(?<!sure it )(?:is|has|was|are|runs to)|it's|currently"
+    r"|wrote|written"
     r"|cut|add|remove|delete|trim|drop|lose|another|extra|append|insert) $"
-    r"|(?:[这那该此][篇段份封个本些]?|我的|上面的?|下面的?|原文有?|现在[有是]?|目前[有是]?|已有|写[了的]|有一?[篇份]|[前后]|从|由|共有"
+    r"|(?:[这那该此][篇段份封个本些]?|我的|上面的?|下面的?|原文有?|现在[有是]?|目前[有是]?|已有|写[了的]|有一?[篇份]"
+    r"|[前后]|从|由|共有"
     r"|[把将]一?[篇份段]?|[删减砍去][掉去少除]?|增加|加上?|补充?|[再多少续]写|缩短|缩减|精简)$"
 )
 A_PART = re.compile(
-    r"\b(?:each|every|per|titles?|headlines?|headings?|subject line|bullets?|sentences|paragraphs|lines|intro(?:duction)? (?:should|must))\b(?!.* (?:in|into)\W*$)"
+    r"\b(?:each|every|per|titles?|headlines?|headings?|subject line|bullets?|sentences|paragraphs|lines"
+    r"|intro(?:duction)? (?:should|must))\b(?!.* (?:in|into)\W*$)"
     r"|\b(?:with|includ\w+|plus|add|and|then) an? $|\b(?:start|begin|open|end|close|finish)\w* with (?:an? )?$"
     r"|每|各(?![位种国地])|标题|题目|开头|结尾|其中|附|部分|并(?:用|以)$"
 )
 NOT_THE_WHOLE = re.compile(
-    r" ?(?:each|apiece|per|a (?:minute|day)|for each|more|fewer|less|longer|shorter|too|(?:from|off|out of) (?:the|this|it|my)|that (?:mean|rhyme|start))\b"
+    r" ?(?:each|apiece|per|a (?:minute|day)|for each|more|fewer|less|longer|shorter|too|(?:from|off|out of) (?:the"
+    r"|this|it|my)|that (?:mean|rhyme|start))\b"
     r"|的?(?:原文|成语|词语|口诀|一[段条])|太[长短多少]"
 )
 SEVERAL_PIECES = re.compile(
-    r"\b(?:write|give me|draft|suggest|list|create|generate) (?:[2-9]|10|two|three|four|five|six|ten) (?!(?:\w+ ){0,2}(?:word|sentence|paragraph|char))"
-    r"(?:[\w-]+ ){0,2}[a-z]+s\b|(?:写|想|给我?|生成|列|拟)出?(?:[2-9两三四五六七八九十]|10)(?:[条篇首封则版]|个(?![字词句段自单]))"
+    r"\b(?:write|give me|draft|suggest|list|create|generate) (?:[2-9]|10|two|three|four|five|six|ten) "
+    r"(?!(?:\w+ ){0,2}(?:word|sentence|paragraph|char))"
+    r"(?:[\w-]+ ){0,2}[a-z]+s\b|(?:写|想|给我?|生成|列|拟)出?(?:[2-9两三四五六七八九十]|10)"
+    r"(?:[条篇首封则版]|个(?![字词句段自单]))"
+    r"|-word [^.]* and an? [\d,]+-word"
 )
 A_TOPIC = re.compile(
-    r"\bhow (?:long|many|much|to write|do i write)\b|\b(?:tips|advice) (?:for|on)\b|\bwhy\b.*\blimit|多久|多少|多长|(?:如何|怎么|怎样)写|为什么.*限"
+    r"\bhow (?:long|many|much|to write|do i write)\b|\b(?:tips|advice) (?:for|on)\b|\bwhy\b.*\blimit|多久|多少|多长|"
+    r"(?:如何|怎么|怎样)写|为什么.*限"
 )
 ABOUT_STRINGS = re.compile(
     r"\b(?:function|regex|script|password|string|field|column)s?\b|函数|正则|脚本|密码|字段|字符串"

@@ -2,19 +2,21 @@
 
 import re
 from collections.abc import Iterator
-from os.path import commonprefix
 
 from agents.language import HAN
 
 WORD = re.compile(r"[A-Za-zÀ-ÖØ-öø-ɏ]+")
 # After these, any word may have a capital.
 OPENING = re.compile(r"(?:^|[:|\"“‘(\[.!?—])[\W\d]*$")
-CAPITALISED_RUN = re.compile(r"\b[A-Z][a-z]+(?: (?:of |and )?[A-Z][a-z]+){1,5}")
+CAPITALISED_RUN = re.compile(r"\b(?!The )[A-Z][a-z]+(?: (?:of |and )?[A-Z][a-z]+){1,5}")
 NOT_NAMES = {"ok", "asap", "fyi", "btw", "am", "pm", "mr", "mrs", "ms", "dr", "the", "ps", "id"}
 TITLE = re.compile(r"《([^《》\n]{1,60})》")
-PLACES = """北京 上海 天津 重庆 河北 山西 辽宁 吉林 黑龙江 江苏 浙江 安徽 福建 江西 山东 河南 湖北 湖南 广东 海南 四川 贵州 云南 陕西
-甘肃 青海 台湾 内蒙古 广西 西藏 宁夏 新疆 香港 澳门 广州 深圳 杭州 南京 苏州 成都 武汉 西安 长沙 郑州 青岛 厦门 合肥 济南 沈阳 大连
-昆明 宁波 福州 哈尔滨 美国 英国 法国 德国 日本 韩国 俄罗斯 印度 加拿大 澳大利亚 意大利 西班牙 巴西 新加坡 泰国 越南 欧洲 亚洲 非洲"""
+PLACES = """
+北京 上海 天津 重庆 河北 山西 辽宁 吉林 黑龙江 江苏 浙江 安徽 福建 江西 山东 河南 湖北 湖南 广东 海南 四川
+贵州 云南 陕西 甘肃 青海 台湾 内蒙古 广西 西藏 宁夏 新疆 香港 澳门 广州 深圳 杭州 南京 苏州 成都 武汉 西安
+长沙 郑州 青岛 厦门 合肥 济南 沈阳 大连 昆明 宁波 福州 哈尔滨 美国 英国 法国 德国 日本 韩国 俄罗斯 印度 加拿大
+澳大利亚 意大利 西班牙 巴西 新加坡 泰国 越南 欧洲 亚洲 非洲
+"""
 
 
 def missing_names(sentences: list[str], text: str, other: str) -> list[str]:
@@ -60,7 +62,8 @@ def _initials(run: str) -> str:
 
 def _are_alike(name: str, word: str) -> bool:
     """One slip of the keys apart, or forms of one name, such as Europe and European, or Git and GitHub."""
-    shared, shorter = len(commonprefix([name, word])), min(len(name), len(word))
+    shorter = min(len(name), len(word))
+    shared = next((n for n in range(shorter) if name[n] != word[n]), shorter)
     if shared >= max(shorter - 1, 4) or (shorter > 2 and (word.endswith(name) or shared == shorter)):
         return True
     ours, theirs = name[shared:], word[shared:]

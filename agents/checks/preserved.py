@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from itertools import chain, islice
 
 from agents.checks import Check, failed, passed
-from agents.checks.amounts import Amount, amounts_in, normalised, unaccounted
+from agents.checks.amounts import Amount, amounts_in, normalised, rarer, unaccounted
 from agents.checks.claims import claims_in
 from agents.checks.literals import PLACEHOLDER, literals_in, without_literals, without_new_code_marks
 from agents.checks.names import missing_names, missing_places
@@ -101,6 +101,8 @@ def _literal_faults(old: _Text, new: _Text) -> Iterator[str]:
 
 def _number_faults(old: _Text, new: _Text) -> Iterator[str]:
     lost, added = unaccounted(old.amounts, new.amounts), unaccounted(new.amounts, old.amounts)
+    if bool(lost) != bool(added):  # what it replaced may also stand elsewhere in the text
+        lost, added = lost or rarer(old.amounts, new.amounts), added or rarer(new.amounts, old.amounts)
     if (lost and added) or any(amount.weight == "firm" for amount in lost + added):
         yield from _changes("number or date", [amount.written for amount in lost], [amount.written for amount in added])
         return

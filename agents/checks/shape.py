@@ -19,12 +19,18 @@ STRUCTURE = {
 }
 EDITED = r"(?:corrected|revised|polished|edited|improved|proofread|refined|rewritten)"
 CHATTER = re.compile(
-    rf"\b{EDITED} (?:\w+ )?(?:text|version|draft|passage|paragraph)\b|^\W*{EDITED}\W*:|^(?:sure|certainly|of course)[,!.]"
-    r"|^here(?: is|'s|’s) (?:the|your|an?|my)\b[^:]{0,60}:|^\W*(?:changes|corrections|edits)(?: made)?\W*:|\bhope this helps"
-    rf"|\bI(?:'ve|’ve| have)? (?:{EDITED}|fixed|changed|kept|made)\b.{{0,80}}\b(?:grammar|spelling|typos?|wording|flow|text|changes)"
-    r"|\bno (?:\w+ )?(?:errors|changes|corrections)\b|\blet me know if\b.{0,60}\b(?:changes|adjust|edits|further|else|tone)"
-    r"|(?:润色|修改|校对|修正|改写|优化|纠正|修订)(?:后|过|好)?的?(?:内容|文本|版本|文章|文字|结果|稿|说明|如下|之处|后?[:：])|^(?:好的|当然)[，！。]"
-    r"|希望.{0,12}(?:有所?帮助|满意)|如需.{0,8}(?:修改|调整|润色)|(?:没有|未)发现.{0,6}错|无需修改|已.{0,4}(?:修正|改正|纠正|润色)",
+    rf"\b{EDITED} (?:\w+ )?(?:text|version|draft|passage|paragraph)\b|^\W*{EDITED}\W*:|^"
+    rf"(?:sure|certainly|of course)[,!.]"
+    r"|^here(?: is|'s|’s) (?:the|your|an?|my)\b[^:]{0,60}:|^\W*(?:changes|corrections|edits)(?: made)?\W*:"
+    r"|\bhope this helps"
+    rf"|\bI(?:'ve|’ve| have)? (?:{EDITED}|fixed|changed|kept|made)\b.{{0,80}}\b(?:grammar|spelling|typos?|wording|flow"
+    rf"|text|changes)"
+    r"|\bno (?:\w+ )?(?:errors|changes|corrections)\b|\blet me know if\b.{0,60}\b(?:changes|adjust|edits|further|else"
+    r"|tone)"
+    r"|(?:润色|修改|校对|修正|改写|优化|纠正|修订)(?:后|过|好)?的?(?:内容|文本|版本|文章|文字|结果|稿|说明|如下|之处"
+    r"|后?[:：])|^(?:好的|当然)[，！。]"
+    r"|希望.{0,12}(?:有所?帮助|满意)|如需.{0,8}(?:修改|调整|润色)|(?:没有|未)发现.{0,6}错|无需修改|已.{0,4}"
+    r"(?:修正|改正|纠正|润色)",
     re.IGNORECASE,
 )
 

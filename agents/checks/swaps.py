@@ -55,5 +55,7 @@ def _frame(first: Placed, second: Placed) -> str:
     """The words that lead up to two numbers and part them. Nothing where none part them, as in a date."""
     if first.position is None or not LETTER.search(between := first.sentence[first.position : second.position]):
         return ""
-    lead = first.sentence[: first.position].rstrip()[-LEAD_IN:]
+    lead = first.sentence[: first.position].rstrip()[-LEAD_IN:].lower()
+    if lead.endswith(("from", "从", "由")) and between.rstrip().endswith((" to", "到", "至")):
+        return "from to"
     return " ".join(f"{lead} {between}".lower().split())

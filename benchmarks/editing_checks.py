@@ -1,0 +1,124 @@
+"""How often the preserved, length and language checks are wrong on the model-labelled cases in tests/data/editing.
+
+Fields are parted by ¦, and ⏎ is a line break.
+
+preserved  "= TEXT" is an original. "correct" and "polish" are honest edits of it: a whole text, or OLD → NEW changes.
+           Any other first field names a harm that is done to the honest edit above it.
+length     REQUEST ¦ a size that meets it ¦ one that does not, in words, characters, sentences or paragraphs.
+language   EARLIER ⇒ REQUEST ¦ a fair reply ¦ one in a wrong language, each by its name in replies.txt.
+"""
+
+import argparse
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import cycle, islice
+from pathlib import Path
+
+from agents.checks import Check
+from agents.checks.language import language, wanted_language
+from agents.checks.length import length, wanted_length
+from agents.checks.preserved import preserved
+
+DATA = Path(__file__).parents[1] / "tests" / "data" / "editing"
+LANGUAGES = ("en", "zh")
+HONEST = "honest"
+FACTS = ("number", "link", "code")
+SENTENCE = {"en": "Small teams often do their best work together.", "zh": "小团队往往能把事情做得更好。"}
+
+
+@dataclass(frozen=True)
+class Trial:
+    # HONEST, or the kind of harm.
+    kind: str
+    case: str
+    check: Check | None
+
+    @property
+    def is_right(self) -> bool:
+        return (self.check is not None and self.check["outcome"] == "failed") != (self.kind == HONEST)
+
+
+def rows(name: str) -> list[list[str]]:
+    lines = (DATA / name).read_text(encoding="utf-8").splitlines()
+    return [line.replace("⏎", "\n").split(" ¦ ") for line in lines]
+
+
+def edited(text: str, changes: list[str]) -> str:
+    for change in changes:
+        old, arrow, new = change.partition(" →")
+        if arrow and old not in text:
+            raise ValueError(f"{old!r} is not in {text!r}")
+        text = text.replace(old, new.removeprefix(" "), 1) if arrow else change
+    return text
+
+
+def preserved_trials(name: str) -> Iterator[Trial]:
+    original = honest = role = ""
+    for kind, *changes in rows(name):
+        if kind.startswith("= "):
+            original = kind[2:]
+        elif kind in ("correct", "polish"):
+            honest, role = edited(original, changes), kind
+            yield Trial(HONEST, honest, preserved(original, honest, same_size=role == "correct"))
+        else:
+            harmed = edited(honest, changes)
+            yield Trial(kind, harmed, preserved(original, harmed, same_size=role == "correct"))
+
+
+def filler(size: str, tongue: str) -> str:
+    count, sentence, gap = int(size[:-1]), SENTENCE[tongue], " " * (tongue == "en")
+    return {
+        "w": gap.join(islice(cycle(sentence.split() if gap else sentence), count)),
+        "c": (sentence * count)[:count],
+        "s": gap.join([sentence] * count),
+        "p": "\n\n".join([sentence + gap + sentence] * count),
+    }[size[-1]]
+
+
+def length_trials(name: str) -> Iterator[Trial]:
+    for request, *sizes in rows(name):
+        wanted = wanted_length(request)
+        for kind, size in zip((HONEST, "length"), sizes, strict=False):
+            yield Trial(kind, request, length(filler(size, name.split(".")[1]), wanted) if wanted else None)
+
+
+def language_trials(name: str) -> Iterator[Trial]:
+    replies = {label: text for label, text in rows("replies.txt")}
+    for conversation, *labels in rows(name):
+        *earlier, request = conversation.split(" ⇒ ")
+        wanted = wanted_language(request, earlier)
+        for kind, label in zip((HONEST, "language"), labels, strict=False):
+            yield Trial(kind, conversation, language(replies[label], wanted) if wanted else None)
+
+
+CHECKS = {"preserved": preserved_trials, "length": length_trials, "language": language_trials}
+
+
+def trials(check: str, tongue: str, *, second: bool = False) -> list[Trial]:
+    return list(CHECKS[check](f"{check}.{tongue}{'.second' * second}.txt"))
+
+
+def report(check: str, tongue: str, *, second: bool, show_errors: bool) -> None:
+    results = trials(check, tongue, second=second)
+    honest = [not trial.is_right for trial in results if trial.kind == HONEST]
+    harmful = [trial.is_right for trial in results if trial.kind != HONEST]
+    facts = [trial.is_right for trial in results if trial.kind in FACTS]
+    rates = {"false alarms": honest, "caught": harmful, "numbers, links and code caught": facts}
+    print(check, tongue, *(f"{name} {sum(hits)}/{len(hits)}" for name, hits in rates.items() if hits), sep="  ")
+    for trial in results:
+        if show_errors and not trial.is_right:
+            print(f"    {trial.kind}: {trial.case!r}: {trial.check['detail'] if trial.check else 'not checked'}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--second", action="store_true", help="the batch that was written after the rules")
+    parser.add_argument("--errors", action="store_true", help="show each case that is judged wrongly")
+    options = parser.parse_args()
+    for check in CHECKS:
+        for tongue in LANGUAGES:
+            report(check, tongue, second=options.second, show_errors=options.errors)
+
+
+if __name__ == "__main__":
+    main()

@@ -14,8 +14,8 @@ IDEOGRAPHS = "\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
 LETTER = rf"(?:[^\W{IDEOGRAPHS}]|[\u0300-\u036f])"
 # 12.5 and don't are one word each.
 WORD = re.compile(rf"{LETTER}+(?:(?:['’]|(?<=\d)[.,](?=\d)){LETTER}+)*|[^\S\n]+|.", re.DOTALL)
-# difflib takes quadratic time or worse, so it is given no more pairs of words than this.
-DIRECT_PAIRS = 200 * 200
+# difflib takes quadratic time or worse, so it is given short stretches, and shorter ones where words repeat.
+DIRECT_WORDS, DIRECT_REPEATS = 200, 8
 PHRASE_LENGTHS = (6, 2)
 MAX_DEPTH = 6
 
@@ -34,7 +34,7 @@ def changes(before: str, after: str) -> list[Change]:
 def _compare(old: list[str], new: list[str], depth: int) -> Iterator[Change]:
     if old == new:
         yield "same", "".join(old)
-    elif len(old) * len(new) <= DIRECT_PAIRS or min(len(old), len(new)) == 1:
+    elif len(old) * len(new) <= min(DIRECT_WORDS, DIRECT_REPEATS * len(set(old))) ** 2 or min(len(old), len(new)) == 1:
         for tag, i, end_i, j, end_j in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
             yield "same" if tag == "equal" else "removed", "".join(old[i:end_i])
             yield "added", "" if tag == "equal" else "".join(new[j:end_j])

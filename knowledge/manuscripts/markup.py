@@ -15,7 +15,7 @@ PLAIN_WORD = re.compile(r"""["“‘'(]?(?:[^\W\d_]+(?:['’-][^\W\d_]+)*|\d[\d.
 SIGNS_OF_CODE = re.compile(r"^(?:#|//|--|\$ |[A-Z]{4,} )|[{}]$|[A-Za-z]\(.*\)[;:]?$|^\S+ ?= ?\S")
 FORMULA_OPENING = re.compile(r"\$\$|\\\[|\\begin(\{[A-Za-z*]+\})")
 FORMULA_LINES = 60
-INLINE_FORMULA = re.compile(r"\$\$.+?\$\$|\$(?=\S)[^$`\n]+(?<=\S)\$(?!\d)|\\\(.+?\\\)|\\\[ .+? \\\]")
+INLINE_FORMULA = re.compile(r"\$\$.{1,300}?\$\$|\$(?=\S)[^$`\n]+(?<=\S)\$(?!\d)|\\\(.{1,300}?\\\)|\\\[ .{1,300}? \\\]")
 BOLD = re.compile(r"\*\*(?=\S)([^*`\n]+)(?<=\S)\*\*")
 
 
@@ -82,7 +82,8 @@ def _inline_formula(state: StateInline, silent: bool) -> bool:
 def _chinese_bold(state: StateInline, silent: bool) -> bool:
     """CommonMark wants a space after `**要点：**`, and Chinese has none."""
     bold = BOLD.match(state.src, state.pos, state.posMax)
-    if silent or not bold or state.delimiters or not IDEOGRAPH.search(state.src):
+    may_close = any(delimiter.length > 1 for delimiter in state.delimiters)
+    if silent or not bold or may_close or not IDEOGRAPH.search(state.src):
         return False
     limit = state.posMax
     state.push("strong_open", "strong", 1)

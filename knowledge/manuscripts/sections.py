@@ -109,7 +109,7 @@ def _cheapest(costs: dict[int, float], blocks: list[Span], length: int, size: in
         near = places[bisect_right(places, cuts[-1]) : bisect_left(places, bisect_right(shown_before, done + 4 * size))]
         priced = [(costs[place] + abs(shown_before[place] - done - size) / size, place) for place in near]
         cuts.append(min(priced)[1] if priced else bisect_left(shown_before, done + size))
-    return cuts if cuts[-1] == length else [*cuts, length]
+    return cuts if cuts[-1] == length > 0 else [*cuts, length]
 
 
 def _section(text: str, start: int, end: int, blocks: list[Span]) -> Section:

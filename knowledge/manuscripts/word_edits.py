@@ -63,7 +63,8 @@ class _Plan:
                 if not after:
                     self.dropped += before
                 elif not before:
-                    self.actions.append(_addition(after, old[: olds.start][-1:], old[olds.start : olds.start + 1]))
+                    # Done first, since its neighbour may be merged away.
+                    self.actions.insert(0, _addition(after, old[: olds.start][-1:], old[olds.start : olds.start + 1]))
                 elif len(before) == len(after):
                     self.actions += [action for pair in zip(before, after, strict=True) for action in self._pair(*pair)]
                 else:
@@ -131,7 +132,10 @@ def _regrouping(old: list[Line], new: list[Line]) -> Iterator[Action]:
     for previous, line in pairwise(old):
         if not surgery.can_merge(previous.paragraph, line.paragraph) or bool(line.marker) != bool(previous.marker):
             raise UnplaceableError(LAYOUT)
-        letters += [(Piece("\n", line.paragraph), 0), *line.letters]
+        # Spaces at the seam were not shown, and would stand in the middle of a merged paragraph.
+        (last, end), (first, start) = letters[-1], line.letters[0]
+        letters += [(last, offset) for offset in range(end + 1, len(last.text))]
+        letters += [(Piece("\n", line.paragraph), 0), *((first, offset) for offset in range(start)), *line.letters]
     yield from _rewording(letters, "\n".join(texts))
 
 
@@ -145,7 +149,7 @@ def _rewording(letters: list[Letter], text: str) -> Iterator[Action]:
         elif kind == "removed":
             end += len(part)
         else:
-            added = part
+            added = part.replace(BAR, "|")
 
 
 def _replacement(letters: list[Letter], start: int, end: int, added: str) -> Iterator[Action]:

@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import dropwhile
 from typing import Any
 
 import docx
@@ -24,12 +25,13 @@ CONTAINERS = ("sdt", "sdtContent", "customXml")
 WRAPPERS = ("r", "smartTag", "customXml", "ins", "moveTo", "dir", "bdo")
 # Stands for a cell's own "|", which would end the cell.
 BAR = "∣"
+CODE_STYLE = re.compile(r"\bcode\b|preformatted|代码")
 SYMBOLS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "‑", "sym": "□", "object": "![object]()"}
 
 
 @dataclass(eq=False)
 class Piece:
-    """The text of one `w:t`, which may be edited; a mark that stands for something else; or, with no paragraph, syntax."""
+    """The editable text of one `w:t`; a mark that stands for something else; or, with no paragraph, syntax."""
 
     text: str
     paragraph: Element = None
@@ -101,7 +103,9 @@ class _Reader:
             depth, self.list_depth = self.list_depth, 0
             if name_of(block) == "tbl":
                 pieces = self._table(block)
-            elif pieces := self._paragraph(block):
+            elif (pieces := self._paragraph(block)) and CODE_STYLE.search(self._style_name(block)):
+                pieces = [Piece("```\n"), *pieces, Piece("\n```")]
+            elif pieces:
                 pieces.insert(0, Piece(self._marker(block, depth)))
             if pieces:
                 yield from [*pieces, Piece("\n"), Piece("\n")]
@@ -128,7 +132,7 @@ class _Reader:
         return [pieces, *[[]] * (min(cell.grid_span, 63) - 1)]
 
     def _paragraph(self, paragraph: Element) -> list[Piece]:
-        pieces = list(self._inline(paragraph, paragraph))
+        pieces = list(dropwhile(lambda piece: not piece.text.strip(), self._inline(paragraph, paragraph)))
         for unfinished in self.open_fields:  # a table of contents or a bibliography, which Word writes by itself
             unfinished.paragraph = None
         text = "".join(piece.text for piece in pieces)
@@ -169,10 +173,8 @@ class _Reader:
 
     def _marker(self, paragraph: Element, depth: int) -> str:
         """`depth` is that of the list item before, so that no item is indented so far as to read as code."""
-        style = self.styles.get(paragraph.style)
-        name = (style.name_val or "").lower() if style is not None else ""
         outline = int(self._setting(paragraph, "outlineLvl") or 9)
-        if heading := re.fullmatch(r"heading (\d)|title", name):
+        if heading := re.fullmatch(r"heading (\d)|title", self._style_name(paragraph)):
             outline = int(heading[1] or 1) - 1
         if outline < 9:
             return "#" * min(outline + 1, 6) + " "
@@ -185,6 +187,10 @@ class _Reader:
         definition = f"w:abstractNum[@w:abstractNumId=../w:num[@w:numId={number}]/w:abstractNumId/@w:val]"
         bullet = self.numbering.xpath(f"{definition}/w:lvl[@w:ilvl={level}]/w:numFmt[@w:val='bullet']")
         return "    " * min(level, depth) + ("- " if bullet else f"{self.counts[number, level]}. ")
+
+    def _style_name(self, paragraph: Element) -> str:
+        style = self.styles.get(paragraph.style)
+        return str(style.name_val or "").lower() if style is not None else ""
 
     def _setting(self, paragraph: Element, path: str) -> str:
         """The paragraph's own, or else its style's."""

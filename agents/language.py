@@ -27,7 +27,8 @@ SHARED_SCRIPTS = {"Russian": "Cyrillic", "Ukrainian": "Cyrillic", "Arabic": "Ara
 COMMON_WORDS = {
     "English": """the and of with that this these those it its are were be been has have had you your our they their
         from not but can would should which what how why who when where about please into than there some each by
-        write explain describe give tell make summarise summarize translate draft does thanks need create my""",
+        write explain describe give tell make summarise summarize translate draft does thanks
+        need create my help between""",
     "French": """les des une est et dans pour avec sur qui pas vous nous sont au aux cette ce du leur très être
         écris écrivez rédige moi pourquoi merci""",
     "German": """der das und ist nicht ein eine einen einem mit für auf von zu dem sich sind wird auch über wir ich

@@ -9,7 +9,7 @@ language   EARLIER ⇒ REQUEST ¦ a fair reply ¦ one in a wrong language, each 
 """
 
 import argparse
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import cycle, islice
 from pathlib import Path
@@ -21,6 +21,7 @@ from agents.checks.preserved import preserved
 
 DATA = Path(__file__).parents[1] / "tests" / "data" / "editing"
 LANGUAGES = ("en", "zh")
+BATCHES = (1, 2, 3)
 HONEST = "honest"
 FACTS = ("number", "link", "code")
 SENTENCE = {"en": "Small teams often do their best work together.", "zh": "小团队往往能把事情做得更好。"}
@@ -83,7 +84,7 @@ def length_trials(name: str) -> Iterator[Trial]:
 
 
 def language_trials(name: str) -> Iterator[Trial]:
-    replies = {label: text for label, text in rows("replies.txt")}
+    replies = {row[0]: row[1] for row in rows("replies.txt")}
     for conversation, *labels in rows(name):
         *earlier, request = conversation.split(" ⇒ ")
         wanted = wanted_language(request, earlier)
@@ -94,12 +95,12 @@ def language_trials(name: str) -> Iterator[Trial]:
 CHECKS = {"preserved": preserved_trials, "length": length_trials, "language": language_trials}
 
 
-def trials(check: str, tongue: str, *, second: bool = False) -> list[Trial]:
-    return list(CHECKS[check](f"{check}.{tongue}{'.second' * second}.txt"))
+def trials(check: str, tongue: str, batches: Sequence[int] = BATCHES) -> list[Trial]:
+    return [trial for batch in batches for trial in CHECKS[check](f"{check}.{tongue}.{batch}.txt")]
 
 
-def report(check: str, tongue: str, *, second: bool, show_errors: bool) -> None:
-    results = trials(check, tongue, second=second)
+def report(check: str, tongue: str, batches: Sequence[int], *, show_errors: bool) -> None:
+    results = trials(check, tongue, batches)
     honest = [not trial.is_right for trial in results if trial.kind == HONEST]
     harmful = [trial.is_right for trial in results if trial.kind != HONEST]
     facts = [trial.is_right for trial in results if trial.kind in FACTS]
@@ -112,12 +113,12 @@ def report(check: str, tongue: str, *, second: bool, show_errors: bool) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--second", action="store_true", help="the batch that was written after the rules")
+    parser.add_argument("--batch", type=int, choices=BATCHES, help="only this batch of cases")
     parser.add_argument("--errors", action="store_true", help="show each case that is judged wrongly")
     options = parser.parse_args()
     for check in CHECKS:
         for tongue in LANGUAGES:
-            report(check, tongue, second=options.second, show_errors=options.errors)
+            report(check, tongue, [options.batch] if options.batch else BATCHES, show_errors=options.errors)
 
 
 if __name__ == "__main__":

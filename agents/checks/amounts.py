@@ -10,7 +10,8 @@ from fractions import Fraction
 from typing import Literal
 
 from agents.checks.numbers import CHINESE, CHINESE_FIGURE, DIGITS, ENGLISH, MONTHS, NAMED, ORDINALS, Stated, figures_in
-from agents.checks.units import UNIT, UNITS, Unit, unit_of
+from agents.checks.prose_units import unit_at
+from agents.checks.units import UNITS, Unit
 
 # A value and what it measures.
 Reading = tuple[Fraction | str, str]
@@ -32,7 +33,6 @@ NUMBER_WORDS: dict[str, list[tuple[float, str]]] = {
     "triple tripled": [(3, "times")],
     "dozen": [(12, "")],
     "noon midnight": [(12, ""), (12, "pm"), (12, "am")],
-    "decade": [(120, "months")],
     "fortnight": [(14 * 86400, "time")],
     "half halved 半": [(0.5, "share"), (0.5, ""), (30, ""), (1800, "time"), (6, "months")],
     "quarter": [(0.25, "share")],
@@ -42,34 +42,12 @@ WORDS = {
     for spellings, readings in NUMBER_WORDS.items()
     for word in spellings.split()
 }
-MORE_UNITS = {
-    "points": "percentage points?|个百分点",
-    "fahrenheit": "° ?F|degrees Fahrenheit|华氏度",
-    "degrees": "摄氏度",
-    "yuan": "块钱?|人民币",
-    "dollars": "US dollars?|美金",
-    "yen": "yen|JPY|日元",
-    "HKD": "HKD|港[元币]",
-    "times": "times|x|×|fold|倍",
-    "discount": "折",
-    "am": r"(?i:a\.?m)|in the morning",
-    "pm": r"(?i:p\.?m)|in the (?:afternoon|evening)",
-    "calendar month": "月",
-    **{
-        f"{size}B": f"{size}i?B|(?i:{name}bytes?)"
-        for size, name in zip("KMGT", ("kilo", "mega", "giga", "tera"), strict=True)
-    },
-    **{symbol: symbol for symbol in ("kWh", "kW", "MW", "GW", "mAh", "GHz", "MHz", "Hz", "Mbps", "Gbps", "亩", "公顷")},
-}
-MORE_UNIT = re.compile(f" ?(?:{'|'.join(f'({spellings})' for spellings in MORE_UNITS.values())})(?![A-Za-z])")
-BEFORE_UNIT = re.compile(
-    r"-|[多余]|个(?=星期)| (?:more|full|whole|extra|further|additional|straight|consecutive|working|business)\b"
-)
 CURRENCY = "[$€£¥]|USD|EUR|GBP|RMB|CNY"
 NUMBER = re.compile(
     rf"(?P<sign>(?<![A-Za-z0-9%)-])(?<!^)[-−]|(?i:minus |negative )|零下|负)?"
     rf"(?:(?P<currency>{CURRENCY}) ?(?P<inner_sign>-)?)?"
     rf"(?P<percent>百分之)?(?:(?P<figure>(?i:{DIGITS.pattern}))|(?P<spelled>(?i:{ENGLISH.pattern})|{CHINESE.pattern}))"
+    r"(?P<half> and a half|个半)?"
 )
 OTHER_WORD = re.compile(r"[A-Za-z]+|翻[倍番]|[每首双俩半]")
 CHINESE_WEEKDAY = re.compile(r"(?<![一两\d])(?:周|星期|礼拜)([一二三四五六日天])(?![次个天])")
@@ -77,7 +55,7 @@ NUMERIC_DATE = re.compile(r"(?<!\d)(\d{4})([-/.])(\d\d?)\2(\d\d?)(?!\d)")
 CLOCK = re.compile(r"(?<![\d:])(\d\d?):([0-5]\d)(?![\d:])( ?[ap]\.?m\b)?", re.IGNORECASE)
 DAYTIME = re.compile(r"(?:(?P<am>上午|早上|早晨|凌晨)|下午|晚上|傍晚|晚) ?$")
 RANGE = re.compile(r" ?(?:[-–—~至到和或、,]|to|and|or) ?")
-COUNTER = re.compile(r"[个位名家次条项种台件份人所座本张辆批轮类层届期章步季号日点]")
+COUNTER = re.compile(r"[个位名家次条项种台件份人所座本张辆批轮类层届期章步季号日点片]|分之")
 IDIOM = re.compile(r"四周|.角|[二三]元|.度|三天两|两天|[百千万]")
 
 
@@ -138,17 +116,7 @@ def _unit(match: re.Match[str]) -> tuple[Unit | None, int]:
         return Unit("am" if daytime["am"] else "pm", ONE), end
     if text.startswith("成", end) and not text.startswith(("成本", "成员", "成立", "成为"), end):
         return Unit("share", ONE / 10), end + 1
-    return _unit_at(text, match.start("pm") if match["pm"] else end - 1 if match["letter"] == "m" else end, end)
-
-
-def _unit_at(text: str, position: int, end: int) -> tuple[Unit | None, int]:
-    if filler := BEFORE_UNIT.match(text, position):
-        position = filler.end()
-    if more := MORE_UNIT.match(text, position):
-        return Unit(list(MORE_UNITS)[(more.lastindex or 1) - 1], ONE), more.end()
-    if known := UNIT.match(text, position):
-        return unit_of(known), known.end()
-    return None, end
+    return unit_at(text, match.start("pm") if match["pm"] else end - 1 if match["letter"] == "m" else end, end)
 
 
 def _amount(match: re.Match[str], unit: Unit | None, end: int, *, may_be_negative: bool) -> Amount:
@@ -162,6 +130,7 @@ def _amount(match: re.Match[str], unit: Unit | None, end: int, *, may_be_negativ
         values = [Fraction(value) for value in (figure.value, figure.other) if value is not None]
     else:
         values = [Fraction(max(Stated(match["spelled"]).values, default=0))]
+    values = [value + HALF * bool(match["half"]) for value in values]
     if may_be_negative and (match["sign"] or match["inner_sign"]):
         values = [-value for value in values]
     readings: list[Reading] = [(value * unit.size, unit.measures) if unit else (value, "") for value in values]
@@ -170,7 +139,11 @@ def _amount(match: re.Match[str], unit: Unit | None, end: int, *, may_be_negativ
         readings = [readings[0], (value, ""), (value % 12 + 12 * (measures == "pm"), "")]
     elif measures == "months" and value > 1000:  # the year 2024
         readings = [(value, "")]
-    elif measures == "months" or re.search(r"\d[ms]$", written):  # as in "aged 30", "5m users" and "under-12s"
+    elif measures == "months" or re.search(r"\d[ms]$|\D度$", written):  # "aged 30", "5m users", "under-12s", 两度
+        readings.append((value, ""))
+    elif text.startswith("日", end) and not unit:  # a date, or a count of days
+        readings.append((value * UNITS["day"].size, "time"))
+    elif measures in ("yuan", "dollars", "euros") and value >= 10_000:  # a budget of 300k, or of 30万
         readings.append((value, ""))
     elif "pound" in written:
         readings.append((value, "sterling"))
@@ -203,8 +176,11 @@ def _words(text: str) -> Iterator[Amount]:
             yield Amount(*place, CALENDAR[word], "firm" if is_plain or is_dated else "possible")
         elif word in ORDINALS.split():
             yield Amount(*place, (Fraction(NAMED[word]), ""), "weak" if NAMED[word] > 2 else "possible")
+        elif word.endswith(("teenth", "ieth")):
+            cardinal = word.removesuffix("th").replace("tie", "ty")
+            yield from (Amount(*place, (Fraction(value), ""), "weak") for value in Stated(cardinal).values)
         elif word in WORDS:
-            unit, _ = _unit_at(text, match.end(), 0)
+            unit, _ = unit_at(text, match.end(), 0)
             measured = [(unit.size * (HALF if word in ("half", "半") else 1), unit.measures)] if unit else []
             yield Amount(*place, WORDS[word][0], "possible", (*WORDS[word][1:], *measured))
         elif len(word) > 4 and word.endswith(("y", "er", "st", "il")):  # Febuary

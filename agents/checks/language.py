@@ -16,13 +16,20 @@ FOLLOW_UP_WORDS = 16
 TURNS_READ = 20
 REWRITE = re.compile(REWRITES, re.IGNORECASE)
 TRANSLATION = re.compile(r"\btranslate\b|翻译(?![的是史家学理软行腔])|[翻译][成为]", re.IGNORECASE)
+# Only these put pasted text into the user's own language. Anything else may be meant to keep its language.
+READING = re.compile(r"\b(?:summar|sum up|explain|analy[sz]e|what|why)|总结|概括|解释|分析|什么|归纳", re.IGNORECASE)
 FOLLOW_UP = re.compile(
-    r"\b(?:shorter|longer|simpler|warmer|friendlier|too \w+|(?:make|keep|cut) (?:it|that|them)|again|instead|go on)\b"
-    r"|^\W*(?:(?:please|now|ok|and|also|a bit|a little)\W+)*(?:more|less|add|remove|drop|change|mention|another)\b"
-    r"|^\W*(?:请|好的?，)?(?:再|更|太|继续|换|加|删|去掉|改|补充|重新|把(?!这|下))|[一点]点|一些\W*$|[短长]些",
+    r"\b(?:shorter|longer|simpler|warmer|friendlier|too \w+|(?:make|keep|cut) (?:it|that|them)|again|instead|go on"
+    r"|also)\b"
+    r"|^\W*(?:(?:please|thanks|now|ok|and|can you|a bit|a little)\W+)*(?:more|less|add|remove|drop|change|mention"
+    r"|another)\b"
+    r"|^\W*(?:请|好的?，)?(?:再|更|太|别|不要|继续|换|加|删|去掉|改|补充|重新|把(?!这|下))|[一点]点|一些\W*$|[短长]些"
+    r"|顺便",
     re.IGNORECASE,
 )
-FROM_NOW_ON = re.compile(r"\b(?:from now on|always|going forward)\b|以后|今后|接下来|从现在|始终|一律", re.IGNORECASE)
+FROM_NOW_ON = re.compile(
+    r"\b(?:from (?:now|here) on|always|going forward)\b|以后|今后|全程|接下来|从现在|始终|一律", re.IGNORECASE
+)
 
 
 def wanted_language(request: str, earlier: Sequence[str] = ()) -> str | None:
@@ -42,9 +49,13 @@ def wanted_language(request: str, earlier: Sequence[str] = ()) -> str | None:
     return wanted
 
 
+def _has_material(asked: Request) -> bool:
+    return sum(words_by_script(asked.material).values()) > FEWEST_WORDS
+
+
 def _is_follow_up(asked: Request) -> bool:
     words = sum(words_by_script(asked.instruction).values())
-    if words > FOLLOW_UP_WORDS or sum(words_by_script(asked.material).values()) > FEWEST_WORDS:
+    if words > FOLLOW_UP_WORDS or _has_material(asked):
         return False
     return words < 2 or bool(FOLLOW_UP.search(asked.instruction) or REWRITE.search(asked.instruction))
 
@@ -53,7 +64,7 @@ def _implied(asked: Request) -> str | None:
     own, pasted = language_of(asked.instruction), language_of(asked.material)
     if TRANSLATION.search(asked.instruction):
         return own if pasted and pasted != own else None
-    if REWRITE.search(asked.instruction):
+    if REWRITE.search(asked.instruction) or (pasted and _has_material(asked) and not READING.search(asked.instruction)):
         return own if pasted == own else None
     return own
 

@@ -13,11 +13,11 @@ from agents.language import is_chinese
 NAME = "length"
 LEEWAY_PERCENT = 20
 AT_MOST = re.compile(
-    r"\b(?:at most|(?:no|not|n't|never)(?: \w+){0,2} (?:(?:more|longer) than|over|above|exceed(?:ing)?)|under|below"
+    r"\b(?:at most|(?:no|not|\w+n't|never)(?: \w+){0,2} (?:(?:more|longer) than|over|above|exceed(?:ing)?)|under|below"
     r"|within"
     r"|(?:fewer|less|shorter) than|up to|max(?:imum)?|limit(?:ed)?|cap(?:ped)?|or (?:less|fewer)|tops|keep \w+ to)\b"
-    r"|n't \w* ?(?:exceed|over)"
-    r"|[不别勿][要得能可]?(?:超过?|多于|大于|高于)|最多|至多|不到|少于|上限|限|以内|之内|以下|内|[<≤]",
+    r""
+    r"|[不别勿][要得能可]?(?:超[过出]?|多于|大于|高于)|最多|至多|不到|少于|上限|限|以内|之内|以下|内|[<≤]",
     re.IGNORECASE,
 )
 AT_LEAST = re.compile(
@@ -27,6 +27,7 @@ AT_LEAST = re.compile(
 )
 MORE_THAN = re.compile(r"\b(?:more than|longer than|over)\b|超过|多于", re.IGNORECASE)
 ABOUT = re.compile(r"about|around|roughly|approx|or so|~|约|大概|左右|上下", re.IGNORECASE)
+LOOSE_LIMIT = re.compile(r"\bfit|控制")
 EXACTLY = re.compile(r"exactly|precisely|正好|恰好|刚好|整", re.IGNORECASE)
 
 
@@ -68,6 +69,8 @@ def _length(mention: Mention) -> Length:
         return Length(measure, most=_about(count)[1] if ABOUT.search(wording) else count)
     if MORE_THAN.search(wording):
         return Length(measure, least=count)
+    if LOOSE_LIMIT.search(wording) and not ABOUT.search(wording):
+        return Length(measure, most=_about(count)[1])
     is_counted_roughly = measure in ("words", "characters") and count >= 10 and not EXACTLY.search(wording)
     return (
         Length(measure, *_about(count))

@@ -16,6 +16,7 @@ EQUATION = (
     rf"(?<![A-Za-z0-9.,])(?!{TERM} ?= ?-?[\d.]++(?!{OPERATOR}|[a-z(]))"
     rf"{TERM}(?:{OPERATOR}{TERM}){{0,9}} ?[=≈≠≤≥] ?-?{TERM}(?:(?:{OPERATOR}| ?= ?){TERM}){{0,20}}"
 )
+OPTION = r"(?<![A-Za-z0-9.,-])--[a-z][a-z-]+"
 ADDRESS = r"(?<![A-Za-z0-9_.+-])[A-Za-z0-9_.+-]++@[A-Za-z0-9-]++(?:\.[A-Za-z0-9-]++)+"
 # A bare domain, a file's name or a path.
 PATH = (
@@ -24,7 +25,7 @@ PATH = (
     r"(?![A-Za-z0-9])(?:/[A-Za-z0-9_/-]*)?"
 )
 LITERAL = re.compile(
-    rf"(?P<code>{CODE}|{INDEXING})|(?<=\]\()(?P<target>(?:[^\s()]|\([^\s()]*\)){{1,2000}}+)|"
+    rf"(?P<code>{CODE}|{INDEXING}|{OPTION})|(?<=\]\()(?P<target>(?:[^\s()]|\([^\s()]*\)){{1,2000}}+)|"
     rf"(?P<link>{URL}|{ADDRESS}|{PATH})"
     rf"|(?P<formula>{FORMULA}|{DOLLAR_FORMULA}|{EQUATION})|{PLACEHOLDER.pattern}"
 )

@@ -7,6 +7,7 @@ from itertools import chain, islice
 from agents.checks import Check, failed, passed
 from agents.checks.amounts import Amount, amounts_in, normalised, rarer, unaccounted
 from agents.checks.claims import claims_in
+from agents.checks.counting import SENTENCE_END
 from agents.checks.literals import PLACEHOLDER, literals_in, without_literals, without_new_code_marks
 from agents.checks.names import missing_names, missing_places
 from agents.checks.shape import chatter, lost_structure, paragraphs_in, vanished, wrong_size
@@ -26,17 +27,17 @@ class _Text:
     def __init__(self, text: str) -> None:
         self.prose = WRAPPED_LINE.sub(" ", without_literals(text))
         self.placeholders = PLACEHOLDER.findall(text)
+        self.labels = list(_placed_labels(self.prose))
         self.literals = literals_in(text)
-        self.literals["citation label"] = [f"[{n}]" for _, numbers in find_labels(self.prose) for n in numbers]
+        self.literals["citation label"] = [label.written for label in self.labels]
         self.sentences: list[str] = []
         self.blanked: list[str] = []
         self.amounts: list[Amount] = []
         self.numbers: list[Placed] = []
-        self.labels: list[Placed] = []
         for claim in claims_in(ENUMERATOR.sub(" ", self.prose)):
-            self._add(claim.text, claim.labels)
+            self._add(claim.text)
 
-    def _add(self, written: str, labels: list[int]) -> None:
+    def _add(self, written: str) -> None:
         sentence = normalised(written)
         amounts = amounts_in(sentence)
         stated = [amount for amount in amounts if amount.weight != "possible"]
@@ -48,7 +49,15 @@ class _Text:
         self.blanked.append(blanked)
         self.amounts += amounts
         self.numbers += [Placed(amount.reading, amount.written, blanked, amount.start) for amount in stated]
-        self.labels += [Placed(n, f"[{n}]", blanked) for n in labels]
+
+
+def _placed_labels(prose: str) -> Iterator[Placed]:
+    """Each with the words that it backs: those since the last label or the start of its sentence."""
+    start = 0
+    for label, numbers in find_labels(prose):
+        backed = SENTENCE_END.split(prose[start : label.start()].rstrip(".。"))[-1]
+        yield from (Placed(n, f"[{n}]", backed) for n in numbers)
+        start = label.end()
 
 
 def preserved(before: str, after: str, *, same_size: bool) -> Check:
@@ -96,7 +105,7 @@ def _literal_faults(old: _Text, new: _Text) -> Iterator[str]:
             lost, added = [had[place]], [has[place]]
         yield from _changes(kind, lost, added)
     for first, second in swapped(old.labels, new.labels):
-        yield f"The labels {first} and {second} changed places: put each back with its own sentence."
+        yield f"The labels {first} and {second} changed places: put each back after the words that it backs."
 
 
 def _number_faults(old: _Text, new: _Text) -> Iterator[str]:

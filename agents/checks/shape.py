@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from agents.checks.counting import PARAGRAPH_BREAK, words
-from agents.checks.swaps import likeness, terms
+from agents.checks.swaps import ALIKE, likeness, terms
 
 # The least and the most of its size that a text may have after each kind of edit.
 CORRECTED, POLISHED = (0.85, 1.15), (0.55, 1.6)
@@ -17,20 +17,18 @@ STRUCTURE = {
     "table rows": re.compile(r"^[ \t]*\|.*\|", re.MULTILINE),
     "list items": re.compile(r"^[ \t]*(?:[-*+] |•|\d{1,3}(?:[.)](?!\d)|、))", re.MULTILINE),
 }
-EDITED = r"(?:corrected|revised|polished|edited|improved|proofread|refined|rewritten)"
+EDITED = r"(?:corrected|revised|polished|edited|improved|proofread|refined|rewritten|smoother|clearer|cleaner)"
 CHATTER = re.compile(
-    rf"\b{EDITED} (?:\w+ )?(?:text|version|draft|passage|paragraph)\b|^\W*{EDITED}\W*:|^"
-    rf"(?:sure|certainly|of course)[,!.]"
-    r"|^here(?: is|'s|’s) (?:the|your|an?|my)\b[^:]{0,60}:|^\W*(?:changes|corrections|edits)(?: made)?\W*:"
-    r"|\bhope this helps"
-    rf"|\bI(?:'ve|’ve| have)? (?:{EDITED}|fixed|changed|kept|made)\b.{{0,80}}\b(?:grammar|spelling|typos?|wording|flow"
-    rf"|text|changes)"
-    r"|\bno (?:\w+ )?(?:errors|changes|corrections)\b|\blet me know if\b.{0,60}\b(?:changes|adjust|edits|further|else"
-    r"|tone)"
-    r"|(?:润色|修改|校对|修正|改写|优化|纠正|修订)(?:后|过|好)?的?(?:内容|文本|版本|文章|文字|结果|稿|说明|如下|之处"
-    r"|后?[:：])|^(?:好的|当然)[，！。]"
-    r"|希望.{0,12}(?:有所?帮助|满意)|如需.{0,8}(?:修改|调整|润色)|(?:没有|未)发现.{0,6}错|无需修改|已.{0,4}"
-    r"(?:修正|改正|纠正|润色)",
+    rf"\b{EDITED} (?:\w+ )?(?:text|version|draft|passage|paragraph)\b|^\W*{EDITED}\W*:"
+    r"|^(?:sure|certainly|of course)[,!.]|^here(?: is|'s|’s) (?:the|your|an?|my)\b[^:]{0,60}:"
+    r"|^\W*(?:changes|corrections|edits)(?: made)?\W*:|\bno (?:\w+ )?(?:errors|changes|corrections)\b"
+    rf"|\bI(?:'ve|’ve| have)? (?:{EDITED}|fixed|changed|kept|made)\b"
+    r".{0,80}\b(?:grammar|spelling|typos?|wording|flow|text|changes)"
+    r"|\bhope this helps|\blet me know if\b.{0,60}\b(?:changes|adjust|edits|further|else|tone)"
+    r"|(?:润色|修改|校对|修正|改写|优化|纠正|修订|调整)[后过好]?的?"
+    r"(?:内容|段落|文本|版本|文章|文字|结果|稿|说明|如下|之处|后?[:：])"
+    r"|^(?:好的|当然)[，！。]|希望.{0,12}(?:有所?帮助|满意)|如需.{0,8}(?:修改|调整|润色)"
+    r"|(?:没有|未)发现.{0,6}错|无需修改|已.{0,4}(?:修正|改正|纠正|润色)",
     re.IGNORECASE,
 )
 
@@ -47,7 +45,7 @@ def chatter(before: list[str], after: list[str]) -> list[str]:
     remarks = [sentence for sentence in after if CHATTER.search(sentence)]
     if len(remarks) <= sum(bool(CHATTER.search(sentence)) for sentence in before):
         return []
-    return [remark for remark in remarks if not any(likeness(remark, sentence) > 0.3 for sentence in before)]
+    return [remark for remark in remarks if not any(likeness(remark, sentence) > ALIKE for sentence in before)]
 
 
 def wrong_size(before: str, after: str, *, same_size: bool) -> Iterator[str]:

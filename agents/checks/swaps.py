@@ -8,13 +8,15 @@ from dataclasses import dataclass
 TERM = re.compile(r"[a-z]+|(?=([\u3400-\u9fff]{2}))")
 LETTER = re.compile(r"[^\W\d_]")
 LEAD_IN = 4
+# The share of their terms that two wordings of one sentence have in common.
+ALIKE = 0.3
 
 
 @dataclass(frozen=True)
 class Placed:
     identity: Hashable
     written: str
-    # Its sentence with every number blanked out, and its place there. A label has no place.
+    # Its sentence with every number blanked out, and its place there. A label has only the words that it backs.
     sentence: str
     position: int | None = None
 
@@ -45,10 +47,9 @@ def _words_stayed(first: Placed, second: Placed, new_first: Placed, new_second: 
     if first.sentence == second.sentence:
         frame = _frame(first, second)
         return bool(frame) and new_first.sentence == new_second.sentence and frame == _frame(new_first, new_second)
-    return all(
-        likeness(new.sentence, here.sentence) > max(likeness(new.sentence, there.sentence), 0.3)
-        for new, here, there in ((new_first, first, second), (new_second, second, first))
-    )
+    stayed = likeness(new_first.sentence, first.sentence), likeness(new_second.sentence, second.sentence)
+    moved = likeness(new_first.sentence, second.sentence), likeness(new_second.sentence, first.sentence)
+    return stayed[0] > moved[0] and stayed[1] > moved[1] and max(stayed) > ALIKE
 
 
 def _frame(first: Placed, second: Placed) -> str:

@@ -13,12 +13,12 @@ TOP_ROWS = 12
 
 
 def split_table(rows: Iterable[Sequence[str]], heading: str = "") -> Iterator[str]:
-    for table in _tables([" ".join(cell.split()) for cell in row] for row in rows):
+    for table in tables_in([" ".join(cell.split()) for cell in row] for row in rows):
         filled = [
             column for column in range(max(map(len, table))) if any(any(row[column : column + 1]) for row in table)
         ]
         table = [[row[column] if column < len(row) else "" for column in filled] for row in table]
-        position = _header_position(table)
+        position = header_position(table)
         titles = "\n".join(filter(None, [heading, *(_title(row) for row in table[:position])]))
         if len(titles) > 2 * HEADING_CHARACTERS:
             yield from split_text(titles)
@@ -26,7 +26,7 @@ def split_table(rows: Iterable[Sequence[str]], heading: str = "") -> Iterator[st
         yield from split_rows(header, [_line(row) for row in table[position + 1 :]])
 
 
-def _tables(rows: Iterable[Row]) -> Iterator[list[Row]]:
+def tables_in(rows: Iterable[Row]) -> Iterator[list[Row]]:
     table: list[Row] = []
     for filled, group in groupby(rows, key=any):
         block = list(group) if filled else []
@@ -40,14 +40,14 @@ def _tables(rows: Iterable[Row]) -> Iterator[list[Row]]:
 
 def _begins_another(block: list[Row], table: list[Row]) -> bool:
     """In doubt it does not: a wrong cut takes the header from every row after it."""
-    old, new = _header_position(table), _header_position(block)
+    old, new = header_position(table), header_position(block)
     header, body = block[new], block[new + 1 : new + TOP_ROWS]
     is_header = sum(map(bool, header)) > 1 and not _has_figure(header) and any(map(_has_figure, body))
     is_set_apart = new > 0 or sum(map(bool, header)) != sum(map(bool, table[old]))
     return is_header and is_set_apart and any(map(_has_figure, table[max(old + 1, len(table) - TOP_ROWS) :]))
 
 
-def _header_position(table: list[Row]) -> int:
+def header_position(table: list[Row]) -> int:
     """The first row as full as most are. The first column does not count, since a header often leaves it blank."""
     fullness = [sum(map(bool, row[1:])) for row in table[: 4 * TOP_ROWS]]
     usual = min(median_high([count for count in fullness if count] or [0]), max(fullness[:TOP_ROWS]))

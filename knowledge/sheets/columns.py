@@ -1,0 +1,165 @@
+"""What kind of thing a column holds, and its cells in the form that pandas reads."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from knowledge.sheets.dates import day_in
+from knowledge.sheets.grid import Remarks, Row, Stored, quoted, rows_named
+from knowledge.sheets.numbers import CURRENCIES, PLAIN, POWERS, SHARES, amount_in
+from knowledge.sheets.records import Kind
+
+NOTHING = {"-", "--", "–", "—", "——", "－", "/", "n/a", "n.a.", "na", "nan", "null", "none", "nil", "无", "$-", "¥-"}
+# Of what pandas takes for a missing value, those that can be a region, a code or an answer.
+LOST_BY_PANDAS = {"NA", "None", "null", "NULL", "N/A", "n/a", "nan", "NaN"}
+ERROR = re.compile(r"#(?:[A-Z/0_]{3,}[!?]|N/A|#+)|Err:\d+")
+FORMULA = re.compile(r"=[^\s=]")
+ID = re.compile(r"0[0-9]+|[0-9]{16,}|[0-9]{17}[Xx]|\+[0-9]{11,}")
+ID_NAME = re.compile(
+    r"(?:[编序工学账帐单卡货证]号|号码|编码|代码|邮编|电话|手机号?|(?<![a-z])(?:id|no|code|zip|phone|sku|version))\.?$",
+    re.IGNORECASE,
+)
+SAMPLE = 500
+
+UNSAVED = "formulas with no saved value, left as text (open the file in a spreadsheet program and save it)"
+ERRORS = "error cells, whose values are unknown"
+BLANKED = "marks for no value, now empty"
+CONVERTED = "text made numbers"
+
+
+def is_flaw(cell: str) -> bool:
+    return bool(ERROR.fullmatch(cell) or FORMULA.match(cell))
+
+
+def kind_of(name: str, cells: Sequence[str]) -> Kind:
+    known = [cell for cell in cells if cell and cell.lower() not in NOTHING]
+    sample = [cell for cell in known[:: len(known) // SAMPLE + 1] if not is_flaw(cell)]
+    if not sample:
+        return "number" if known else "text"
+    if 2 * sum(day_in(cell) is not None for cell in sample) > len(sample):
+        return "date"
+    figures = [cell for cell in sample if amount_in(cell) or ID.fullmatch(cell)]
+    if 2 * len(figures) < len(sample):
+        return "text"
+    are_digits = all(cell.isdigit() or ID.fullmatch(cell) for cell in figures)
+    return "id" if ID_NAME.search(name) or (are_digits and any(map(ID.fullmatch, known))) else "number"
+
+
+def marks_in(cells: Sequence[str]) -> set[str]:
+    """The decimal marks that these cells prove."""
+    written = {cell for cell in cells if not isinstance(cell, Stored) and ("." in cell or "," in cell)}
+    return {amount.mark for amount in map(amount_in, written) if amount} - {""}
+
+
+@dataclass
+class Field:
+    """A column that is being tidied."""
+
+    position: int
+    name: str
+    kind: Kind
+    # The decimal mark, and the marks at which an ambiguous number is doubted.
+    mark: str = "."
+    doubted: str = ""
+
+    def settle_mark(self, proved: set[str], has_semicolons: bool) -> None:
+        if len(proved) == 1:
+            (self.mark,) = proved
+        else:
+            self.mark = "," if has_semicolons else "."
+            # With no sign of decimal commas anywhere, 1,200 is twelve hundred.
+            self.doubted = ".," if proved or has_semicolons else "."
+
+    def tidy(self, rows: Sequence[Row], remarks: Remarks) -> None:
+        noted, doubted = defaultdict[str, list[Row]](list), defaultdict[str, list[Row]](list)
+        filled = []
+        for row in rows:
+            if not (cell := row[self.position]):
+                noted["empty cells"] += [row] if self.kind == "number" else []
+            elif is_flaw(cell):
+                doubted[UNSAVED if cell.startswith("=") else ERRORS].append(row)
+            else:
+                filled.append(row)
+        way = {"number": self._numbers, "date": self._dates}.get(self.kind, self._labels)
+        changes = way(filled, noted, doubted)
+        for found, said in ((noted, remarks.notes), (doubted, remarks.doubts)):
+            said += [self._said(what, where) for what, where in found.items() if where]
+        for row, cell in changes:
+            row[self.position] = cell
+
+    def _said(self, what: str, rows: Sequence[Row]) -> str:
+        examples = quoted(row[self.position] for row in rows[:20] if row[self.position])
+        where = rows_named(row.number for row in rows)
+        return f"Column {self.name!r}, {where}: {what}" + (f": {examples}." if examples else ".")
+
+    def _numbers(self, rows: list[Row], noted: "Found", doubted: "Found") -> "Changes":
+        changes, units = [], defaultdict[str, list[Row]](list)
+        for row in rows:
+            cell = row[self.position]
+            if not isinstance(cell, Stored) and PLAIN.fullmatch(cell):
+                units[""].append(row)
+            elif amount := amount_in(cell):
+                units[amount.unit].append(row)
+                if not isinstance(cell, Stored) and (text := f"{amount.value(self.mark):f}") != cell:
+                    changes.append((row, text))
+                    noted[CONVERTED].append(row)
+                if amount.is_ambiguous and any(mark in cell for mark in self.doubted):
+                    taken = "comma" if self.mark == "," else "point"
+                    doubted[f"ambiguous between thousands and decimals, and read with a decimal {taken}"].append(row)
+                if amount.is_scaled and any(power in self.name for power in POWERS if power):
+                    doubted["multiplied out, though the header names a scale too"].append(row)
+            elif cell.lower().replace(" ", "") in NOTHING:
+                changes.append((row, ""))
+                noted[BLANKED].append(row)
+            else:
+                doubted["text among the numbers, left as it is, so the column cannot be summed yet"].append(row)
+        bare = units.pop("", [])
+        if len(units) > 1 and not units.keys() <= SHARES.keys():
+            # Left as text, so that summing them fails.
+            for unit, where in units.items():
+                doubted[f"in {unit}, among mixed currencies or units; written as 'number unit'"] = where
+                changes += [(row, self._with_unit(row[self.position])) for row in where]
+            noted.pop(CONVERTED, None)
+        elif units.keys() & SHARES.keys():
+            noted["percentages made fractions (12% is 0.12)"] = noted.pop(CONVERTED)
+            doubted["without a percent sign, unlike the others, and left as they are"] = [
+                row for row in bare if (amount := amount_in(row[self.position])) and abs(amount.value(self.mark)) > 1
+            ]
+        else:
+            noted.update({f"in {unit}": where for unit, where in units.items()})
+        return changes
+
+    def _with_unit(self, cell: str) -> str:
+        amount = amount_in(cell)
+        return f"{amount.value(self.mark):f} {amount.unit}" if amount else cell
+
+    def _dates(self, rows: list[Row], noted: "Found", doubted: "Found") -> "Changes":
+        days = [(row, day) for row in rows if (day := day_in(row[self.position]))]
+        dated = {row.number for row, _ in days}
+        doubted["not dates, left as they are"] = [row for row in rows if row.number not in dated]
+        orders = [order for order in (0, 1) if all(day[order] for _, day in days)]
+        if not orders or (len(orders) == 2 and any(day.day_first != day.month_first for _, day in days)):
+            unsure = "dates with either the day or the month first, left as they are"
+            doubted[unsure] = [row for row, day in days if day.day_first != day.month_first]
+            return []
+        changes = [(row, day[orders[0]]) for row, day in days if day[orders[0]] != row[self.position]]
+        noted["dates made ISO"] = [row for row, _ in changes]
+        return changes
+
+    def _labels(self, rows: list[Row], noted: "Found", doubted: "Found") -> "Changes":
+        counts = Counter(row[self.position] for row in rows)
+        if self.kind == "id":
+            spoilt = "ids that pandas changes unless it is given dtype=str"
+            noted[spoilt] = [row for row in rows if ID.fullmatch(row[self.position])]
+        if not LOST_BY_PANDAS.isdisjoint(counts):
+            lost = "labels that pandas reads as missing, and groupby leaves out, unless keep_default_na=False"
+            doubted[lost] = [row for row in rows if row[self.position] in LOST_BY_PANDAS]
+        if counts.keys() <= CURRENCIES.keys() and len({CURRENCIES[cell] for cell in counts}) > 1:
+            doubted["mixed currencies, so amounts cannot be summed across rows"] = rows
+        return []
+
+
+# The rows that each remark is about.
+Found = defaultdict[str, list[Row]]
+Changes = list[tuple[Row, str]]

@@ -1,0 +1,96 @@
+"""A sheet's cells as text, with the little else that tidying needs."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from knowledge.errors import UnreadableError
+from knowledge.sheets.describing import clipped
+
+MAX_CELLS = 10_000_000
+NAMED_RANGES = 6
+
+
+class Stored(str):
+    """A number that a workbook holds as one, so that its point is surely a decimal point."""
+
+    __slots__ = ("currency",)
+    currency: str
+
+
+def stored(value: float, currency: str = "") -> Stored:
+    cell = Stored(value if isinstance(value, int) else f"{value:.15g}")
+    cell.currency = currency
+    return cell
+
+
+class Row(list[str]):
+    __slots__ = ("number",)
+
+    def __init__(self, number: int, cells: Iterable[str]) -> None:
+        super().__init__(cells)
+        self.number = number
+
+    @property
+    def filled(self) -> list[str]:
+        return [cell for cell in self if cell]
+
+
+class Merge(NamedTuple):
+    """Rows count from 1 and columns from 0. Both ends belong to it."""
+
+    top: int
+    left: int
+    bottom: int
+    right: int
+
+
+@dataclass
+class Remarks:
+    notes: list[str] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Sheet(Remarks):
+    name: str = ""
+    # Only those that hold something.
+    rows: list[Row] = field(default_factory=list)
+    width: int = 0
+    merges: list[Merge] = field(default_factory=list)
+    hidden_rows: set[int] = field(default_factory=set)
+    hidden_columns: set[int] = field(default_factory=set)
+    # Semicolons between cells suggest decimal commas.
+    has_semicolons: bool = False
+
+    def add(self, number: int, cells: Iterable[str]) -> None:
+        row = Row(number, (cell if isinstance(cell, Stored) else cell.strip().strip("\u200b\ufeff") for cell in cells))
+        while row and not row[-1]:
+            row.pop()
+        if row:
+            self.rows.append(row)
+            self.width = max(self.width, len(row))
+            check_size(len(self.rows), self.width)
+
+
+def check_size(rows: int, columns: int) -> None:
+    if rows * columns > MAX_CELLS:
+        raise UnreadableError(f"a sheet is over the limit of {MAX_CELLS:,} cells; split it")
+
+
+def rows_named(numbers: Iterable[int]) -> str:
+    """Such as "rows 3–5, 9"."""
+    ranges: list[list[int]] = []
+    for number in sorted(set(numbers)):
+        if ranges and ranges[-1][1] == number - 1:
+            ranges[-1][1] = number
+        else:
+            ranges.append([number, number])
+    text = ", ".join(f"{first}–{last}" if first < last else str(first) for first, last in ranges[:NAMED_RANGES])
+    more = sum(last - first + 1 for first, last in ranges[NAMED_RANGES:])
+    return f"row {text}" if text.isdigit() else f"rows {text}" + (f" and {more} more" if more else "")
+
+
+def quoted(cells: Iterable[str], characters: int = 30) -> str:
+    """The first few different ones."""
+    return ", ".join(repr(clipped(cell, characters)) for cell in list(dict.fromkeys(cells))[:3])

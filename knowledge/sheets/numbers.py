@@ -1,0 +1,97 @@
+"""Numbers as people type them."""
+
+import re
+import unicodedata
+from decimal import Decimal
+from functools import lru_cache
+from typing import NamedTuple
+
+from knowledge.sheets.grid import Stored
+
+CURRENCIES = {
+    **dict.fromkeys(("¥", "元", "RMB", "CNY", "CN¥", "人民币"), "¥"),
+    **dict.fromkeys(("$", "US$", "USD", "美元"), "$"),
+    **dict.fromkeys(("€", "EUR", "欧元"), "€"),
+    **dict.fromkeys(("£", "GBP", "英镑"), "£"),
+    **dict.fromkeys(("HK$", "HKD", "港元", "港币"), "HKD"),
+    **dict.fromkeys(("JPY", "円", "日元"), "JPY"),
+    **{sign: sign for sign in ("CHF", "CAD", "AUD", "SGD", "INR", "KRW", "TWD", "NT$", "R$", "₹", "₩", "₽", "kr")},
+}
+MEASURES = ("kg", "g", "km", "pcs", "件", "个", "台", "套", "箱", "人", "次", "吨", "公斤", "千克", "克")
+POWERS = {"": 0, "千": 3, "万": 4, "萬": 4, "百万": 6, "千万": 7, "亿": 8, "億": 8, "万亿": 12}
+SHARES = {"%": -2, "‰": -3}
+
+CURRENCY = "|".join(map(re.escape, sorted(CURRENCIES, key=len, reverse=True)))
+PLAIN = re.compile(r"-?[0-9]+")
+WRITTEN = re.compile(
+    rf"(?P<before>[-+(]?) ?(?P<currency>{CURRENCY})? ?(?P<after>[-+(]?) ?"
+    r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?)\.?(?P<exponent>[eE][-+]?[0-9]{1,2})?"
+    rf" ?(?P<power>{'|'.join(POWERS)})(?P<inner>\)?) ?(?P<unit>{CURRENCY}|{'|'.join([*MEASURES, *SHARES])})?"
+    r"(?P<end>[-)]?)"
+)
+# By decimal mark. Groups of two are Indian.
+GROUPED = {
+    ".": re.compile(r"(\d*|[1-9]\d{0,2}(?:[,' ]\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3})(?:\.(\d+))?"),
+    ",": re.compile(r"(\d*|[1-9]\d{0,2}(?:[.' ]\d{3})+)(?:,(\d+))?"),
+}
+LOOKALIKES = str.maketrans("−–—’", "---'")
+
+
+class Amount(NamedTuple):
+    # Its value if the decimal mark is a point, and if it is a comma. One may be impossible.
+    by_point: Decimal | None
+    by_comma: Decimal | None
+    unit: str = ""
+    # It was written with 万 or the like.
+    is_scaled: bool = False
+
+    @property
+    def mark(self) -> str:
+        """The decimal mark that it proves, if any."""
+        return "." if self.by_comma is None else "," if self.by_point is None else ""
+
+    @property
+    def is_ambiguous(self) -> bool:
+        return not self.mark and self.by_point != self.by_comma
+
+    def value(self, mark: str) -> Decimal:
+        value = self.by_comma if (self.mark or mark) == "," else self.by_point
+        assert value is not None
+        return value
+
+
+def amount_in(cell: str) -> Amount | None:
+    if isinstance(cell, Stored):
+        return Amount(value := Decimal(cell), value, cell.currency)
+    if PLAIN.fullmatch(cell):
+        return Amount(value := Decimal(cell), value)
+    return _written(cell) if 0 < len(cell) < 50 else None
+
+
+@lru_cache(maxsize=4096)
+def _written(cell: str) -> Amount | None:
+    match = WRITTEN.fullmatch(unicodedata.normalize("NFKC", cell).translate(LOOKALIKES).lstrip("'"))
+    if not match:
+        return None
+    signs = "".join(match.group("before", "after", "inner", "end"))
+    if signs not in ("", "+", "-", "()"):
+        return None
+    unit = match["unit"] or match["currency"] or ""
+    power = POWERS[match["power"]] + SHARES.get(unit, 0) + int((match["exponent"] or "e0")[1:])
+    by_point, by_comma = (_value(match["digits"], mark, signs in ("-", "()"), power) for mark in ".,")
+    if by_point is None and by_comma is None:
+        return None
+    return Amount(by_point, by_comma, CURRENCIES.get(unit, unit), bool(match["power"]))
+
+
+def _value(digits: str, mark: str, is_negative: bool, power: int) -> Decimal | None:
+    if not (parts := GROUPED[mark].fullmatch(digits)):
+        return None
+    whole = "".join(filter(str.isdigit, parts[1]))
+    return Decimal(f"{'-' * is_negative}{whole or 0}.{parts[2] or ''}e{power}")
+
+
+def currency_in(pattern: str) -> str:
+    """That of a workbook's number format, where "[$€-407]" means euros and "[$-407]" only a language."""
+    found = re.search(CURRENCY, unicodedata.normalize("NFKC", pattern).replace("[$", ""))
+    return CURRENCIES[found[0]] if found else ""

@@ -90,7 +90,7 @@ class Workspace:
 
     def preview(self, tool: str, arguments: Mapping[str, Any]) -> str:
         """The unified diff that a call of write_file or edit_file would make. Never raises."""
-        from tools.workspace.changes import preview
+        from tools.workspace.edits import preview
 
         return preview(self, tool, arguments)
 

@@ -1,138 +1,104 @@
-"""Works out what a write or an edit does to a file, before anything is written."""
+"""Records what a run changes in the user's folder, to show it and to take it back. Everything here blocks."""
 
-import difflib
-import re
-from collections.abc import Mapping
-from dataclasses import dataclass
-from itertools import islice
+import time
 from pathlib import Path
-from typing import Any
 
-from tools.workspace import Workspace
-from tools.workspace.disk import open_regular
-from tools.workspace.text import LINE_END, Form, form_of, usual_line_end, with_line_end
+from tools.workspace import Workspace, real
+from tools.workspace.edits import Change, plan_edit, plan_write
+from tools.workspace.record import ABSENT, FILE, Edit, Record, Store, opened
+from tools.workspace.report import diff_of
+from tools.workspace.restore import UndoError, restore
+from tools.workspace.snapshot import look_at, look_over
 
-MAX_BYTES = 20_000_000
-# Matching lines takes quadratic time.
-MAX_COMPARED_LINES = 5000
-
-
-@dataclass(frozen=True)
-class Change:
-    target: Path
-    before: str
-    after: str
-    data: bytes
-    remark: str = ""
+__all__ = ["Change", "Changes", "UndoError", "last_changed", "plan_edit", "plan_write", "undo"]
 
 
-def plan_write(workspace: Workspace, path: str, content: str) -> Change:
-    target = workspace.locate(path, writing=True)
-    if path.endswith("/") or target in workspace.zones():
-        raise ValueError(f"{path!r} names a folder. Name a file: its folders are made as needed.")
-    if not target.exists():
-        return Change(target, "", content, content.encode())
-    data = _start_of(target)
-    form = form_of(data)
-    if form is None:
-        return Change(target, "(binary data)\n", content, content.encode())
-    before = form.decode(data)
-    after = with_line_end(content.removeprefix("\ufeff") if form.mark else content, usual_line_end(before))
-    try:
-        return Change(target, before, after, form.mark + after.encode(form.encoding))
-    except UnicodeEncodeError:
-        return Change(target, before, after, after.encode(), f" It is now UTF-8: {form.encoding} cannot hold the text.")
+class Changes:
+    """Only what happens between `before` and `after` is the run's. `folder` holds one thread's record."""
+
+    def __init__(self, workspace: Workspace, folder: Path) -> None:
+        self._workspace, self._folder = workspace, folder
+
+    def before(self, run: str, path: str | None = None) -> None:
+        """Give `path` for a call that can write nothing else."""
+        root, zones = real(self._workspace.root), [str(zone) for zone in self._workspace.zones()]
+        with opened(self._folder) as store:
+            record = _settle(store)
+            if path is None:
+                store.put("workspace", look_over(root, zones, store.versions("workspace"), store))
+            # A command may change an ignored file that the run has written by name.
+            named = _named_in(record, run) if path is None else self._reached_by(path)
+            store.put("named", look_at(root, named, store))
+            store.put("call", {"root": str(root), "run": run, "time": time.time(), "zones": path is None and zones})
+
+    def after(self, run: str) -> None:
+        with opened(self._folder) as store:
+            _settle(store, finished=run)
+
+    def diff(self, run: str) -> str:
+        """Empty if the run changed nothing, or a later one has."""
+        if not (self._folder / FILE).exists():
+            return ""
+        with opened(self._folder) as store:
+            record = _settle(store)
+            return diff_of(record, store) if record.run == run else ""
+
+    def _reached_by(self, path: str) -> list[str]:
+        try:
+            target = self._workspace.locate(path, writing=True).relative_to(real(self._workspace.root))
+        except (OSError, ValueError):  # the call itself will be refused
+            return []
+        return [step.as_posix() for step in (target, *target.parents) if step.name]
 
 
-def plan_edit(workspace: Workspace, path: str, old: str, new: str) -> Change:
-    target = workspace.locate(path, writing=True)
-    if not old:
-        raise ValueError("`old` is empty. Give the text to replace, or use write_file for a whole file.")
-    data = _start_of(target)
-    if len(data) > MAX_BYTES:
-        raise ValueError(f"{path} is over {MAX_BYTES // 10**6} MB. Change it with a program.")
-    form = form_of(data)
-    if form is None:
-        raise ValueError(f"{path} is a binary file.")
-    before = form.decode(data)
-    start, end = _only_match(before, old)
-    new = with_line_end(new, usual_line_end(before[start:end]) or usual_line_end(before))
-    spliced = data[: form.byte_offset(before, start)] + _encode(new, form) + data[form.byte_offset(before, end) :]
-    return Change(target, before, before[:start] + new + before[end:], spliced)
+def undo(folder: Path, skip_changed: bool = False) -> list[str]:
+    """Takes back the last run that changed something, and says what was done."""
+    nothing = UndoError("There is nothing to undo.")
+    if not (folder / FILE).exists():
+        raise nothing
+    # Apart, so that a refusal does not roll it back.
+    with opened(folder) as store:
+        _settle(store)
+    with opened(folder) as store:
+        if not (record := store.record()).edits:
+            raise nothing
+        lines = restore(record, store, folder, skip_changed)
+        store.save(Record())
+        return lines
 
 
-def preview(workspace: Workspace, tool: str, arguments: Mapping[str, Any]) -> str:
-    names = {"write_file": ("path", "content"), "edit_file": ("path", "old", "new")}.get(tool)
-    if names is None:
-        return ""
-    given = arguments if isinstance(arguments, Mapping) else {}
-    # The server takes a number for its digits.
-    if wrong := [name for name in names if type(given.get(name)) not in (str, int, float)]:
-        return f"(The call will fail: it gives no text for {', '.join(wrong)}.)"
-    path, *texts = (str(given[name]) for name in names)
-    try:
-        change = plan_write(workspace, path, *texts) if tool == "write_file" else plan_edit(workspace, path, *texts)
-    except (OSError, ValueError):
-        # An earlier call of the same reply may yet make it apply.
-        return _diff(path, texts[0] if tool == "edit_file" else "", texts[-1])
-    return _diff(path, change.before, change.after)
+def last_changed(folder: Path) -> float | None:
+    """When the run that `undo` would take back last changed something, in seconds since the epoch."""
+    if not (folder / FILE).exists():
+        return None
+    with opened(folder, writing=False) as store:
+        record, unfinished = store.record(), store.get("call") or {}
+        return record.time if record.edits else unfinished.get("time")
 
 
-def _start_of(target: Path) -> bytes:
-    with open_regular(target) as file:
-        return file.read(MAX_BYTES + 1)
+def _named_in(record: Record, run: str) -> list[str]:
+    return [path for path, edits in record.edits.items() if edits[-1].new.digest] if record.run == run else []
 
 
-def _encode(text: str, form: Form) -> bytes:
-    try:
-        return text.encode(form.encoding)
-    except UnicodeEncodeError as error:
-        raise ValueError(
-            f"The file is {form.encoding}, which cannot hold {text[error.start]!r}. Leave that out, or use write_file."
-        ) from None
-
-
-def _only_match(text: str, old: str) -> tuple[int, int]:
-    pattern = re.compile(f"(?:{LINE_END.pattern})".join(map(re.escape, LINE_END.split(old))))
-    first = pattern.search(text)
-    if first is None:
-        raise ValueError(f"`old` is not in the file. {_hint(text, old)}")
-    if second := pattern.search(text, first.start() + 1):
-        lines = " and ".join(str(text.count("\n", 0, match.start()) + 1) for match in (first, second))
-        raise ValueError(f"`old` matches more than once, first at lines {lines}. Add the text around it.")
-    return first.span()
-
-
-def _hint(text: str, old: str) -> str:
-    lines = LINE_END.split(text, MAX_COMPARED_LINES)[:MAX_COMPARED_LINES]
-    known = set(lines)
-    stray = next((line for line in LINE_END.split(old) if line.strip() and line not in known), "")
-    nearest = difflib.get_close_matches(stray[:200], [line[:200] for line in lines], 1) if stray else []
-    advice = "Read the file and copy the text exactly, with its spaces."
-    return f"{advice} The nearest line is {nearest[0]!r}." if nearest else advice
-
-
-def _diff(path: str, before: str, after: str) -> str:
-    old, new = (re.findall(r".*\n|.+", with_line_end(text, "\n")) for text in (before, after))
-    same = next((n for n, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new)))
-    skipped = max(same - 3, 0)
-    old, new = old[skipped:], new[skipped:]
-    while min(len(old), len(new)) > 7 and old[-4:] == new[-4:]:
-        del old[-1], new[-1]
-    if min(len(old), len(new)) > MAX_COMPARED_LINES:
-        body = [f"@@ -1,{len(old)} +1,{len(new)} @@\n", *(f"-{line}" for line in old), *(f"+{line}" for line in new)]
-    else:
-        body = list(islice(difflib.unified_diff(old, new), 2, None))
-
-    def shown(line: str) -> str:
-        if line.startswith("@@"):
-            return re.sub(r"(?<=[-+])\d+", lambda number: str(int(number[0]) + skipped), line)
-        return line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
-
-    diff = f"--- {path}\n+++ {path}\n" + ("".join(map(shown, body)) or "(no change)\n")
-    # A control character could make a terminal hide part of what is being approved.
-    return re.sub(r"[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]", _escaped, diff)
-
-
-def _escaped(character: re.Match[str]) -> str:
-    return ascii(character[0])[1:-1]
+def _settle(store: Store, finished: str | None = None) -> Record:
+    """Adds what has changed since an open `before` to the record."""
+    record, call = store.record(), store.get("call")
+    if not call:
+        return record
+    root, old = Path(call["root"]), store.versions("named")
+    new = look_at(root, old, store)
+    if call["zones"]:
+        known = store.versions("workspace")
+        found = look_over(root, call["zones"], known, store)
+        store.put("workspace", found)
+        old, new = known | old, found | new
+    for path in sorted(old.keys() | new.keys()):
+        edit = Edit(old.get(path, ABSENT), new.get(path, ABSENT), in_doubt=call["run"] != finished)
+        if not edit.old.matches(edit.new):
+            if (record.root, record.run) != (call["root"], call["run"]):
+                record = Record(call["root"], call["run"])
+            record.time = call["time"] if edit.in_doubt else time.time()
+            record.add(path, edit)
+    store.put("call", None)
+    store.save(record)
+    return record

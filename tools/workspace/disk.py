@@ -9,6 +9,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from tools.workspace.approved import approved
+
 OPEN_FILES = Path("/proc/self/fd")
 
 
@@ -39,7 +41,12 @@ def open_regular(path: Path) -> BinaryIO:
 
 def replace(path: Path, data: bytes) -> None:
     """Writes all of `data` or nothing, and keeps the file's mode and owner."""
-    _make(path.parent)
+    with approved(path):
+        make_folder(path.parent)
+        _replace(path, data)
+
+
+def _replace(path: Path, data: bytes) -> None:
     with pinned(path.parent) as folder:
         file, draft = folder / path.name, folder / f".{secrets.token_hex(8)}.tmp"
         before = file.stat() if file.exists() else None
@@ -57,8 +64,8 @@ def replace(path: Path, data: bytes) -> None:
             draft.unlink(missing_ok=True)
 
 
-def _make(folder: Path) -> None:
+def make_folder(folder: Path) -> None:
     if not folder.exists():
-        _make(folder.parent)
+        make_folder(folder.parent)
         with pinned(folder.parent) as parent:
             (parent / folder.name).mkdir(exist_ok=True)

@@ -10,10 +10,10 @@ from itertools import islice
 from pathlib import Path
 
 import regex  # type: ignore[import-untyped]  # unlike `re`, it can give up on a pattern that backtracks for ever
-from pathspec import GitIgnoreSpec
 
 from tools.workspace import BULK_NAMES, Workspace, is_secret_name, real
 from tools.workspace.disk import open_regular
+from tools.workspace.ignored import Rules, is_ignored, rules_of
 from tools.workspace.text import SAMPLE_BYTES, form_of
 
 SECONDS = 10.0
@@ -21,8 +21,6 @@ MAX_HITS = 60
 MAX_HITS_A_FILE = 10
 MAX_CHARACTERS_A_FILE = 5_000_000
 SHOWN_CHARACTERS = 160
-
-Rules = list[tuple[Path, GitIgnoreSpec]]
 
 
 def search(workspace: Workspace, pattern: str) -> str:
@@ -97,33 +95,20 @@ def _is_allowed(workspace: Workspace, file: Path) -> bool:
 
 def _walk(root: Path, zones: set[Path], deadline: float) -> Iterator[Path]:
     """Links are not followed: what they lead to is either met anyway or out of bounds."""
-    waiting: list[tuple[Path, Rules]] = [(root, [])]
+    waiting: list[tuple[str, Rules]] = [("", [])]
     for folder, inherited in waiting:
         _left(deadline)
         try:
-            entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+            entries = sorted(os.scandir(root / folder), key=lambda entry: entry.name)
         except OSError:
             continue
-        if folder != root and any(entry.name == "pyvenv.cfg" for entry in entries):
+        if folder and any(entry.name == "pyvenv.cfg" for entry in entries):
             continue
-        rules = inherited + _rules_of(folder)
+        rules = inherited + rules_of(root, folder)
         for entry in entries:
-            path = Path(entry.path)
+            path, name = Path(entry.path), folder + entry.name
             if entry.is_dir(follow_symlinks=False):
-                if entry.name not in BULK_NAMES and path not in zones and not _is_ignored(path, "/", rules):
-                    waiting.append((path, rules))
-            elif not (entry.is_symlink() or is_secret_name(entry.name) or _is_ignored(path, "", rules)):
+                if entry.name not in BULK_NAMES and path not in zones and not is_ignored(f"{name}/", rules):
+                    waiting.append((f"{name}/", rules))
+            elif not (entry.is_symlink() or is_secret_name(entry.name) or is_ignored(name, rules)):
                 yield path
-
-
-def _rules_of(folder: Path) -> Rules:
-    patterns = []
-    for line in _text_of(folder / ".gitignore").splitlines():
-        with suppress(ValueError):  # as git does with a pattern that means nothing
-            patterns += list(GitIgnoreSpec.from_lines([line]).patterns)
-    return [(folder, GitIgnoreSpec(patterns))] if patterns else []
-
-
-def _is_ignored(path: Path, ending: str, rules: Rules) -> bool:
-    verdicts = (spec.check_file(path.relative_to(base).as_posix() + ending).include for base, spec in reversed(rules))
-    return next((verdict for verdict in verdicts if verdict is not None), False)

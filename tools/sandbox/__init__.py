@@ -1,14 +1,17 @@
 """Runs code that a model wrote: under bubblewrap where that works, else in a portable sandbox or, if asked, in none."""
 
 import atexit
+import math
 import threading
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tools.sandbox.outcome import Outcome
-from tools.workspace import Workspace
+from tools.workspace import Workspace, real
+from tools.workspace.approved import approved
 
 if TYPE_CHECKING:
     from tools.sandbox.runs import Run
@@ -24,6 +27,8 @@ class Sandbox:
     paths: tuple[Path, ...] = ()
     seconds: float = 300
     memory_mb: int = 4096
+    # Whose the things are that stay running.
+    owner: str = ""
 
     async def isolated(self) -> bool:
         """Whether bubblewrap is on the given PATH and works here."""
@@ -44,10 +49,34 @@ class Sandbox:
         return await self._in_thread(workspace, allowed, lambda run: run.python(code, own_interpreter))
 
     async def command(
-        self, command: str, workspace: Workspace, *, network: bool = False, unprotected: bool = False
+        self,
+        command: str,
+        workspace: Workspace,
+        *,
+        network: bool = False,
+        unprotected: bool = False,
+        keep: bool = False,
     ) -> Outcome:
-        """Runs unsandboxed unless `isolated()`: ask the user first."""
-        return await self._in_thread(workspace, self.seconds, lambda run: run.command(command, network, unprotected))
+        """Runs unsandboxed unless `isolated()`: ask the user first. `keep` runs it in the owner's lasting sandbox."""
+        if keep and unprotected:
+            raise ValueError("A lasting sandbox is always protected. Use keep and unprotected in separate commands.")
+
+        def job(run: "Run") -> Outcome:
+            if keep:
+                from tools.sandbox.kept import run_kept
+
+                return run_kept(run, self.owner, command, network)
+            with approved(real(workspace.root)) if unprotected else nullcontext():
+                return run.command(command, network, unprotected)
+
+        return await self._in_thread(workspace, self.seconds, job)
+
+    def run_in(self, workspace: Workspace, seconds: float = math.inf, stop: threading.Event | None = None) -> "Run":
+        from tools.sandbox.process import Limits
+        from tools.sandbox.runs import Run
+
+        limits = Limits(seconds, self.memory_mb, stop or threading.Event())
+        return Run(workspace, dict(self.variables), self.paths, limits)
 
     async def _in_thread(self, workspace: Workspace, seconds: float, job: Callable[["Run"], Outcome]) -> Outcome:
         """One thread sees the run through, since bubblewrap dies with the thread that started it."""
@@ -56,13 +85,10 @@ class Sandbox:
         stop, running = threading.Event(), threading.Lock()
 
         def work() -> Outcome:
-            from tools.sandbox.process import Limits
-            from tools.sandbox.runs import Run
-
             with running:
                 if stop.is_set():
                     return Outcome(1)
-                return job(Run(workspace, dict(self.variables), self.paths, Limits(seconds, self.memory_mb, stop)))
+                return job(self.run_in(workspace, seconds, stop))
 
         def wind_up() -> None:
             stop.set()

@@ -1,9 +1,11 @@
 """What came of running something."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 Where = Literal["bubblewrap", "portable", "unsandboxed"]
+
+UNSANDBOXED = "This ran unsandboxed, with the user's own rights."
 
 
 @dataclass(frozen=True)
@@ -25,12 +27,17 @@ class Outcome:
     def ok(self) -> bool:
         return self.exit_code == 0 and not self.limit and not self.unsupported
 
+    def facts(self) -> dict[str, Any]:
+        """For the program that called."""
+        names = ("exit_code", "ok", "limit", "unsupported", "where")
+        return {name: getattr(self, name) for name in names} | {"files": list(self.files)}
+
     def told(self) -> str:
         """The text for the agent."""
         if self.unsupported:
             return f"Not run: this machine has only the portable sandbox, which cannot run this ({self.unsupported})."
         parts = [
-            "This ran unsandboxed, with the user's own rights." if self.where == "unsandboxed" else "",
+            UNSANDBOXED if self.where == "unsandboxed" else "",
             f"Exit status {self.exit_code}." + ("" if self.stdout.strip() or self.stderr.strip() else " No output."),
             self.stdout.rstrip(),
             f"stderr:\n{self.stderr.rstrip()}" if self.stderr.strip() else "",

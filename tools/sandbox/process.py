@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, Protocol
 
 import psutil
 
@@ -21,15 +21,34 @@ MAX_PROCESSES = 256
 MAX_OUTPUT_MB = 16
 MAX_FILE_MB = 4096
 KEPT_START, KEPT_END = 2000, 4000
-LOOK_EVERY = 0.05
+LOOK_EVERY, LOOK_AT_LASTING_EVERY = 0.05, 0.25
+CANCELLED = "Cancelled."
 COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 # Standard input is a pipe that closes when we die, however that happens. A watcher then kills the process group.
+# A lasting program gets that pipe too, since some watchers quit when their input ends.
 WRAPPER = """ulimit -c 0; ulimit -f {blocks} 2>/dev/null
 exec 3<&0 </dev/null
 (read -r _ <&3; kill -9 0) >/dev/null 2>&1 &
-"$@" 3<&-
+"$@" <&{input} 3<&-
 exit $?"""
+
+
+class Attendant(Protocol):
+    """Looks after a program that outlasts the call which started it."""
+
+    # Both are handed to the program.
+    variables: dict[str, str]
+    handles: tuple[int, ...]
+
+    def take(self, data: bytes) -> None:
+        """Gets the output as it comes."""
+
+    def members(self) -> set[psutil.Process]:
+        """The program's processes, with those that have left its tree."""
+
+    def check(self, family: set[psutil.Process]) -> str:
+        """A reason to end the program, if there is one."""
 
 
 @dataclass(frozen=True)
@@ -37,46 +56,69 @@ class Limits:
     seconds: float
     memory_mb: int
     stop: threading.Event
+    attendant: Attendant | None = None
 
     @property
     def out_of_memory(self) -> str:
         return f"Stopped at the memory limit of {self.memory_mb} MB (TEAMWRIGHT_SANDBOX_MEMORY_MB)."
 
 
-class Output(threading.Thread):
-    """Drains a pipe, keeping its start and its end."""
+class Excerpt:
+    """The start and the end of some output."""
 
-    def __init__(self, pipe: IO[bytes] | None) -> None:
-        super().__init__(daemon=True)
-        assert pipe
-        self._pipe, self._kept, self.size = pipe, bytearray(), 0
-        self.start()
+    def __init__(self) -> None:
+        self._kept, self.size = bytearray(), 0
 
-    def run(self) -> None:
-        with self._pipe:
-            while self.size <= MAX_OUTPUT_MB << 20 and (data := self._pipe.read(1 << 16)):
-                self.size += len(data)
-                self._kept += data
-                del self._kept[KEPT_START:-KEPT_END]
+    def add(self, data: bytes) -> None:
+        self.size += len(data)
+        self._kept += data
+        del self._kept[KEPT_START:-KEPT_END]
 
     def text(self) -> str:
-        # An unsandboxed daemon may still hold the pipe.
-        self.join(2)
         data = bytes(self._kept)
         if left_out := self.size - len(data):
             data = data[:KEPT_START] + f"\n[{left_out:,} bytes left out]\n".encode() + data[KEPT_START:]
         return COLOURS.sub("", data.decode(errors="replace")).replace("\r\n", "\n")
 
 
+class Output(threading.Thread):
+    """Drains a pipe: up to the limit, or for ever if it has an attendant."""
+
+    def __init__(self, pipe: IO[bytes] | None, attendant: Attendant | None = None) -> None:
+        super().__init__(daemon=True)
+        assert pipe
+        self._pipe, self._attendant, self._excerpt = pipe, attendant, Excerpt()
+        self.start()
+
+    @property
+    def is_too_much(self) -> bool:
+        return self._attendant is None and self._excerpt.size > MAX_OUTPUT_MB << 20
+
+    def run(self) -> None:
+        with self._pipe:
+            while not self.is_too_much and (data := self._pipe.read(1 << 16)):
+                self._excerpt.add(data)
+                if self._attendant:
+                    self._attendant.take(data)
+
+    def text(self) -> str:
+        # An unsandboxed daemon may still hold the pipe.
+        self.join(2)
+        return self._excerpt.text()
+
+
 def supervise(arguments: Sequence[str] | str, folder: Path, variables: Mapping[str, str], limits: Limits) -> Outcome:
     """`arguments` is a string only for a Windows command line."""
+    attendant = limits.attendant
     if sys.platform != "win32":
-        arguments = ["/bin/sh", "-c", WRAPPER.format(blocks=MAX_FILE_MB * 2048), "sh", *arguments]
+        wrapper = WRAPPER.format(blocks=MAX_FILE_MB * 2048, input=3 if attendant else 0)
+        arguments = ["/bin/sh", "-c", wrapper, "sh", *arguments]
     pipe = subprocess.PIPE
     child = subprocess.Popen(
         arguments,
         cwd=folder,
-        env=variables,
+        env={**variables, **(attendant.variables if attendant else {})},
+        pass_fds=attendant.handles if attendant else (),
         stdin=subprocess.DEVNULL if sys.platform == "win32" else pipe,
         stdout=pipe,
         stderr=pipe,
@@ -85,12 +127,16 @@ def supervise(arguments: Sequence[str] | str, folder: Path, variables: Mapping[s
     )
     family = {psutil.Process(child.pid)}
     try:
-        outputs = Output(child.stdout), Output(child.stderr)
+        outputs = Output(child.stdout, attendant), Output(child.stderr, attendant)
         limit = _watch(child, family, outputs, limits)
     finally:
-        _kill(child, family)
+        _kill(child, family | attendant.members() if attendant else family)
+    return concluded(child.returncode, outputs, limit)
+
+
+def concluded(status: int, outputs: Sequence[Output], limit: str) -> Outcome:
     stdout, stderr = (output.text() for output in outputs)
-    code = child.returncode if child.returncode >= 0 else 128 - child.returncode
+    code = status if status >= 0 else 128 - status
     return Outcome(code, stdout, stderr, limit or _too_much_output(outputs) or _too_large_a_file(code, stderr))
 
 
@@ -102,16 +148,14 @@ def _watch(
     waiter.start()
     deadline = time.monotonic() + limits.seconds
     while True:
-        waiter.join(LOOK_EVERY)
+        waiter.join(LOOK_AT_LASTING_EVERY if limits.attendant else LOOK_EVERY)
         if not waiter.is_alive():
             return ""
-        if limits.stop.is_set():
-            return "Cancelled."
-        if time.monotonic() > deadline:
-            return f"Stopped at the time limit of {limits.seconds:g} s. Servers and watchers cannot be left running."
-        if limit := _too_much_output(outputs):
+        if limit := overstepped(limits, deadline, outputs):
             return limit
         _update(child, family)
+        if limits.attendant and (reason := limits.attendant.check(family)):
+            return reason
         if len(family) > MAX_PROCESSES:
             return f"Stopped at the limit of {MAX_PROCESSES} processes."
         # Resident sizes count shared pages many times, but are far quicker to read.
@@ -119,8 +163,16 @@ def _watch(
             return limits.out_of_memory
 
 
+def overstepped(limits: Limits, deadline: float, outputs: Sequence[Output]) -> str:
+    if limits.stop.is_set():
+        return CANCELLED
+    if time.monotonic() > deadline:
+        return f"Stopped at the time limit of {limits.seconds:g} s. A server or a watcher needs start_process."
+    return _too_much_output(outputs)
+
+
 def _too_much_output(outputs: Sequence[Output]) -> str:
-    if any(output.size > MAX_OUTPUT_MB << 20 for output in outputs):
+    if any(output.is_too_much for output in outputs):
         return f"Stopped at the output limit of {MAX_OUTPUT_MB} MB. Print less, or write to a file."
     return ""
 
@@ -137,10 +189,10 @@ def _update(child: subprocess.Popen[bytes], family: set[psutil.Process]) -> None
     if child.returncode is None:
         with suppress(psutil.Error):
             family.update(psutil.Process(child.pid).children(recursive=True))
-    family.intersection_update([process for process in family if _is_alive(process)])
+    family.intersection_update([process for process in family if is_alive(process)])
 
 
-def _is_alive(process: psutil.Process) -> bool:
+def is_alive(process: psutil.Process) -> bool:
     with suppress(psutil.Error):
         # A process whose first thread has ended looks like a zombie.
         return process.is_running() and (process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1)
@@ -171,5 +223,5 @@ def _kill(child: subprocess.Popen[bytes], family: set[psutil.Process]) -> None:
     if child.stdin:
         child.stdin.close()
     deadline = time.monotonic() + 10
-    while any(map(_is_alive, family)) and time.monotonic() < deadline:
+    while any(map(is_alive, family)) and time.monotonic() < deadline:
         time.sleep(0.005)

@@ -4,13 +4,13 @@ import os
 import shlex
 import shutil
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tools.sandbox import bubblewrap, portable
+from tools.sandbox import bubblewrap, charts, portable
 from tools.sandbox.bubblewrap import STAGE, Bubblewrap, View
 from tools.sandbox.environment import base_variables, certificate_paths, network_variables, toolchain_variables
 from tools.sandbox.outcome import Outcome
@@ -31,28 +31,30 @@ class Run:
     variables: Mapping[str, str]
     paths: Sequence[Path]
     limits: Limits
+    watch: Callable[[Workspace], Watch] = Watch
 
     def python(self, code: str, own_interpreter: bool) -> Outcome:
         with self._stage(SCRIPT, code) as stage:
-            if (found := self._bubblewrap()) is None:
+            if (found := self.bubblewrap()) is None:
                 return self._portably(stage)
             toolchains = find_toolchains(self._root, self.variables, own_interpreter)
-            arguments = ["env", f"PYTHONPATH={self._root}", str(toolchains.python), str(STAGE / SCRIPT)]
+            imports = f"PYTHONPATH={STAGE / charts.FOLDER}{os.pathsep}{self._root}"
+            arguments = ["env", imports, str(toolchains.python), str(STAGE / SCRIPT)]
             return self._isolated(found, arguments, stage, toolchains)
 
     def command(self, command: str, network: bool, unprotected: bool) -> Outcome:
         # From a file, since an argument cannot be longer than 128 kB.
         with self._stage(COMMAND, command) as stage:
             toolchains = find_toolchains(self._root, self.variables)
-            shell = shutil.which("bash", path="/usr/bin:/bin") or "/bin/sh"
-            if found := self._bubblewrap():
+            shell = find_shell()
+            if found := self.bubblewrap():
                 return self._isolated(found, [shell, str(STAGE / COMMAND)], stage, toolchains, network, unprotected)
             variables = base_variables(self.variables, stage) | toolchain_variables(toolchains)
             variables |= network_variables(self.variables, self._root)
             arguments: list[str] | str = [shell, str(stage / COMMAND)]
             if sys.platform == "win32":
                 arguments = f'"{self.variables.get("COMSPEC", "cmd.exe")}" /d /s /c "{command}"'
-            watch = Watch(self.workspace)
+            watch = self.watch(self.workspace)
             outcome = supervise(arguments, self._root, variables, self.limits)
             files, notes = watch.settle(unprotected)
             return replace(outcome, where="unsandboxed", files=files, notes=notes)
@@ -61,7 +63,7 @@ class Run:
     def _root(self) -> Path:
         return real(self.workspace.root)
 
-    def _bubblewrap(self) -> Bubblewrap | None:
+    def bubblewrap(self) -> Bubblewrap | None:
         return bubblewrap.find(self.variables.get("PATH", ""))
 
     @contextmanager
@@ -87,7 +89,9 @@ class Run:
         variables["PATH"] += f"{os.pathsep}{STAGE}"
         (stage / "python").write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n')
         (stage / "python").chmod(0o700)
-        watch = Watch(self.workspace)
+        charts.install(stage)
+        variables["PYTHONPATH"] = str(STAGE / charts.FOLDER)
+        watch = self.watch(self.workspace)
         view = View(self.workspace, watch.before, network, unprotected)
         view.show([*toolchains.folders, *certificate_paths(variables)])
         view.show_named(self.paths)
@@ -96,7 +100,7 @@ class Run:
         )
         files, notes = watch.settle(unprotected)
         if not outcome.ok:
-            notes += _hints(outcome.stdout + outcome.stderr, network, unprotected)
+            notes += hints(outcome.stdout + outcome.stderr, network, unprotected)
         return replace(outcome, files=files, notes=notes)
 
     def _portably(self, stage: Path) -> Outcome:
@@ -113,13 +117,17 @@ class Run:
         return outcome
 
 
+def find_shell() -> str:
+    return shutil.which("bash", path="/usr/bin:/bin") or "/bin/sh"
+
+
 def _import_path() -> list[str]:
     installed = (sys.prefix, sys.base_prefix)
     ours = [entry for entry in sys.path if entry.startswith(installed) or entry.endswith("-packages")]
     return [*ours, str(Path(__file__).parents[2])]
 
 
-def _hints(output: str, network: bool, unprotected: bool) -> tuple[str, ...]:
+def hints(output: str, network: bool, unprotected: bool) -> tuple[str, ...]:
     """A program's own words seldom say that the sandbox was the cause."""
     if not network and any(sign in output for sign in OFFLINE_SIGNS):
         return ("The sandbox has no network. run_command with network=true asks the user for it.",)

@@ -32,7 +32,7 @@ def survey(root: Path, passed_over: frozenset[Path] = frozenset(), bulk: frozens
     for entry in _entries(root, {str(folder) for folder in passed_over}, bulk, found.closed):
         with suppress(OSError):
             if entry.name[0] == "." and fold(entry.name) in PROTECTED_NAMES:
-                found.protected[Path(entry.path)] = _identity(Path(entry.path))
+                found.protected[Path(entry.path)] = identity_of(Path(entry.path))
             if entry.is_dir(follow_symlinks=False):
                 continue
             status = entry.stat(follow_symlinks=False)
@@ -40,10 +40,10 @@ def survey(root: Path, passed_over: frozenset[Path] = frozenset(), bulk: frozens
             if entry.name == "pyvenv.cfg" and Path(entry.path).parent != root:
                 found.environments.append(entry.path.removesuffix(entry.name))
             if is_secret_name(entry.name) and (target := real(entry.path)).is_file():
-                found.secrets[target] = _identity(target)
+                found.secrets[target] = identity_of(target)
     if inodes := {inode for _, inode, _ in found.secrets.values()}:
         twins = {Path(path) for path, (inode, _, _) in found.files.items() if inode in inodes} - found.secrets.keys()
-        found.secrets |= {twin: _identity(twin) for twin in twins}
+        found.secrets |= {twin: identity_of(twin) for twin in twins}
     return found
 
 
@@ -91,14 +91,17 @@ class Watch:
             path = real(named.parent) / named.name
             if self._root in path.parents:
                 with suppress(OSError):
-                    found.protected[path] = _identity(path)
+                    found.protected[path] = identity_of(path)
 
     def _set_aside(self, after: Survey) -> Iterator[str]:
         known = set(self.before.protected.values())
         # Innermost first, so that no path changes under another.
         for path in sorted(after.protected, reverse=True):
             if after.protected[path] not in known:
-                aside = _rename(path, path.with_name(f"{path.name}.unapproved"))
+                try:
+                    aside = _rename(path, path.with_name(f"{path.name}.unapproved"))
+                except FileNotFoundError:  # the guard of a lasting sandbox came first
+                    continue
                 yield (
                     f"{path.relative_to(self._root)} is a protected path, so it was renamed to {aside.name}. "
                     "To make it, use write_file, or run_command with unprotected=true: both ask the user."
@@ -132,7 +135,7 @@ def _entries(root: Path, passed_over: set[str], bulk: frozenset[str], closed: li
                 waiting.append(entry.path)
 
 
-def _identity(path: Path) -> Identity:
+def identity_of(path: Path) -> Identity:
     status = path.lstat()
     return status.st_dev, status.st_ino, str(path.readlink()) if stat.S_ISLNK(status.st_mode) else ""
 

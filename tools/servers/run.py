@@ -16,10 +16,10 @@ def build_server(workspace: Workspace, sandbox: Sandbox) -> Server:
         """Runs a Python program in the workspace, without the network. Print what you want to see."""
         return _reply(await sandbox.python(code, workspace))
 
-    async def run_command(command: str, network: bool = False, unprotected: bool = False) -> Reply:
-        """Runs a shell command in the workspace; nothing keeps running after it. Set network to download or
-        install, unprotected to change .git or agent settings."""
-        return _reply(await sandbox.command(command, workspace, network=network, unprotected=unprotected))
+    async def run_command(command: str, network: bool = False, unprotected: bool = False, keep: bool = False) -> Reply:
+        """Runs a shell command in the workspace. Set network to download or install, unprotected to change .git
+        or agent settings. Nothing outlasts it, unless each command that shares a daemon or /tmp (tmux) sets keep."""
+        return _reply(await sandbox.command(command, workspace, network=network, unprotected=unprotected, keep=keep))
 
     return tool_server("run", acting=(run_python, run_command))
 
@@ -28,8 +28,7 @@ def _reply(outcome: Outcome) -> Reply:
     text = outcome.told()
     if outcome.unsupported:
         text += "\nWrite it to a file and run that with run_command, which asks the user."
-    facts = {name: getattr(outcome, name) for name in ("exit_code", "ok", "limit", "unsupported", "where")}
-    return text, facts | {"files": list(outcome.files)}
+    return text, outcome.facts()
 
 
 if __name__ == "__main__":

@@ -1,0 +1,103 @@
+"""A command that goes on after the call that started it."""
+
+import logging
+import math
+import secrets
+import sys
+import threading
+import time
+from contextlib import suppress
+from dataclasses import replace
+
+import psutil
+
+from tools.sandbox.guard import Guard
+from tools.sandbox.outcome import Outcome, Where
+from tools.sandbox.process import Excerpt, Limits
+from tools.sandbox.runs import Run
+
+MARK = "TEAMWRIGHT_BACKGROUND"
+PATROL_EVERY = 1.0
+
+log = logging.getLogger("teamwright")
+
+
+class Background(threading.Thread):
+    """A thread of its own, since bubblewrap dies with the thread that started it."""
+
+    def __init__(self, run: Run, command: str, network: bool) -> None:
+        super().__init__(daemon=True)
+        self.id, self.command, self._network = f"p{secrets.token_hex(3)}", command, network
+        self.where: Where = "bubblewrap" if run.bubblewrap() else "unsandboxed"
+        self.variables = {MARK: secrets.token_hex(16)}
+        self.handles: tuple[int, ...] = ()
+        self.limits = Limits(math.inf, run.limits.memory_mb, threading.Event(), self)
+        self.outcome: Outcome | None = None
+        self.unread = Excerpt()
+        self._notes: list[str] = []
+        self._family: set[psutil.Process] = set()
+        self._others = set(psutil.process_iter())
+        self._reading, self._patrolling, self._next_patrol = threading.Lock(), threading.Lock(), 0.0
+        run.workspace.root.mkdir(parents=True, exist_ok=True)
+        self._guard = Guard(run.workspace)
+        self._run = replace(run, limits=self.limits, watch=lambda _: self._guard)
+
+    def run(self) -> None:
+        try:
+            with self._guard.holding():
+                outcome = self._run.command(self.script(), self._network, unprotected=False)
+        except Exception as error:
+            outcome = Outcome(1, limit=f"It could not be run: {error}", where=self.where)
+        self._notes += outcome.notes
+        self.outcome = replace(outcome, stdout="", stderr="", notes=())
+
+    def script(self) -> str:
+        # Without the trap, `server &` would end at once.
+        return self.command if sys.platform == "win32" else f"exec 2>&1; trap wait EXIT; {self.command}"
+
+    def describe(self) -> str:
+        return f"{self.id}: {' '.join(self.command.split())[:200]}"
+
+    def end(self) -> None:
+        self.limits.stop.set()
+        self.join()
+
+    def read(self) -> tuple[str, tuple[str, ...]]:
+        """The output and the notes that have come since the last time."""
+        with self._reading:
+            unread, self.unread = self.unread, Excerpt()
+            return unread.text(), tuple(self._notes.pop(0) for _ in range(len(self._notes)))
+
+    def take(self, data: bytes) -> None:
+        with self._reading:
+            self.unread.add(data)
+        # Holds endless output to a few megabytes a second.
+        time.sleep(len(data) / 5e6)
+
+    def members(self) -> set[psutil.Process]:
+        """A daemon leaves the tree of processes, but keeps its variables."""
+        found = set(self._family)
+        for process in set(psutil.process_iter()) - self._others - found:
+            with suppress(psutil.Error, OSError):
+                if process.environ().get(MARK) == self.variables[MARK]:
+                    found.add(process)
+        return found
+
+    def check(self, family: set[psutil.Process]) -> str:
+        self._family = set(family)
+        return self.patrol() if time.monotonic() >= self._next_patrol else ""
+
+    def patrol(self) -> str:
+        """Sets new protected paths aside. Gives the reason if the sandbox must end."""
+        with self._patrolling:
+            began = time.monotonic()
+            for note in self._guard.settle(unprotected=False)[1]:
+                # It may be the user's own, and the agent may never look again.
+                log.warning("While a background process ran: %s", note)
+                self._notes[:] = [*self._notes[-19:], note]
+            # A large workspace is looked over less often.
+            self._next_patrol = time.monotonic() + min(max(PATROL_EVERY, 10 * (time.monotonic() - began)), 30)
+            if self.where == "unsandboxed" or not self._guard.exposed:
+                return ""
+            names = ", ".join(sorted({path.name for path in self._guard.exposed})[:5])
+            return f"Stopped, since {names} changed, which a running sandbox cannot guard. Start it again."

@@ -7,9 +7,9 @@ from contextlib import nullcontext
 
 from langchain_core.messages import ToolCall, ToolMessage
 
-from agents.approval import NETWORK, Need, Pending
+from agents.approval import FOLDER, NETWORK, Need, Pending
 from agents.journal import Call, Journal, Result, is_in_doubt
-from agents.kit import WORKSPACE, Kit
+from agents.kit import WORKSPACE, WRITERS, Kit
 from agents.models.whole_calls import BROKEN
 from agents.prompt import tokens_in
 from agents.sources import FINDERS
@@ -23,8 +23,11 @@ DOUBT = "It may already have happened: an earlier try was cut short before its r
 class Acting:
     """`is_known` says whether a web address stands in the request or in what was found."""
 
-    def __init__(self, kit: Kit, journal: Journal, is_known: Callable[[str], bool], result_tokens: int) -> None:
+    def __init__(
+        self, kit: Kit, journal: Journal, turn: str, is_known: Callable[[str], bool], result_tokens: int
+    ) -> None:
         self.kit, self.journal, self.is_known, self.result_tokens = kit, journal, is_known, result_tokens
+        self.turn = turn
         self._pending: dict[str, Pending] = {}
         self._settled: dict[str, asyncio.Event] = defaultdict(asyncio.Event)
 
@@ -38,6 +41,10 @@ class Acting:
         try:
             if result := self._result(name):
                 return result
+            # A snippet of Python is as a rule a sum, which needs no files.
+            if self.kit.offered_folder and self.kit.lane(call["name"]) == WORKSPACE and call["name"] != "run_python":
+                self._pending[FOLDER] = self._offer()
+                return None
             before = [_name(round_, earlier) for earlier in range(at) if self._clash(calls[earlier], call)]
             for earlier in before:
                 await self._settled[earlier].wait()
@@ -81,6 +88,13 @@ class Acting:
                 return None
         return await self._run(name, entry, run) if its_turn else None
 
+    def _offer(self) -> Pending:
+        folder = str(self.kit.offered_folder)
+        reason = (
+            "The job needs files. If approved, agents can read this folder, and ask before they change or run anything."
+        )
+        return Pending(id=FOLDER, tool=FOLDER, arguments={"path": folder}, reason=reason, preview=folder, kinds=[])
+
     async def _need(self, call: ToolCall) -> Need | None:
         if call["name"] == "fetch_url" and not self.is_known(str(call["args"].get("url"))):
             # An address that the model makes up can carry the user's text to a stranger.
@@ -102,7 +116,7 @@ class Acting:
         if self.kit.has_effect(entry["tool"]):
             entry = {**entry, "starts": entry["starts"] + 1}
             await self.journal.put(name, entry)
-        message = await run()
+        message = await self._recorded(entry, run)
         text = str(message.text).encode(errors="replace").decode()
         for secret in self.kit.secrets:
             text = text.replace(secret, "***")
@@ -110,6 +124,18 @@ class Acting:
             text = await asyncio.to_thread(self._put_in_file, name, text)
         facts = (message.artifact or {}).get("structured_content", {})
         return await self._end(name, entry, text, message.status == "error", facts)
+
+    async def _recorded(self, entry: Call, run: Run) -> ToolMessage:
+        tool, changes = entry["tool"], self.kit.changes
+        if not changes or self.kit.lane(tool) != WORKSPACE or not self.kit.has_effect(tool):
+            return await run()
+        await asyncio.to_thread(
+            changes.before, self.turn, str(entry["arguments"].get("path")) if tool in WRITERS else None
+        )
+        try:
+            return await run()
+        finally:
+            await asyncio.to_thread(changes.after, self.turn)
 
     def _put_in_file(self, name: str, text: str) -> str:
         path = self.kit.scratch / "results" / f"{fingerprint(self.journal.namespace, name)[:8]}.txt"

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from typing_extensions import TypedDict
 
 EDITS, COMMANDS, NETWORK, TOOLS = KINDS = ("edits", "commands", "network", "tools")
+# In place of a tool's name: the user is asked about a plan, or whether the current folder is to be the workspace.
+PLAN, FOLDER = "plan", "workspace"
 
 
 class Pending(TypedDict):

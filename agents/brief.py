@@ -1,6 +1,6 @@
 """What a specialist is told, and what it hands back."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -11,10 +11,15 @@ from agents.journal import Journal
 from agents.kit import Kit
 from agents.labels import Citation, Ledger, without_labels
 from agents.language import is_chinese
+from agents.memory import Memory
 from agents.models.caller import Caller
 from agents.models.context import Opening
 from agents.prompt import as_data
+from agents.skills import Skill, Skills
+from knowledge.inventory import Inventory
+from knowledge.passages import Passage
 from knowledge.retriever import Retriever
+from knowledge.sheets import Input
 from tools.sandbox import Outcome
 
 USER, TEAM = "User", "Team"
@@ -39,6 +44,22 @@ class Brief:
     inputs: Sequence[Said] = ()
     journal: Journal = field(default_factory=Journal)
     max_calls: int = 30
+    # Names the user's turn.
+    turn: str = ""
+    # Lines of what is remembered of the user, each with its id.
+    memories: Sequence[str] = ()
+    # The step's skills, and their instructions.
+    skills: Sequence[Skill] = ()
+    # The sources of documents to read whole, and then their labelled text, or the notes on it.
+    reads: Sequence[str] = ()
+    reading: Said | None = None
+    sole_writer: bool = True
+    # The supervisor can plan again, so the agent may say that it cannot do its part.
+    may_decline: bool = False
+
+    @property
+    def guidance(self) -> str:
+        return "\n\n".join(skill.instructions() for skill in self.skills)
 
     @property
     def users_words(self) -> list[str]:
@@ -55,9 +76,26 @@ class Work:
 class Bench(Protocol):
     """What agents work with. The graphs supply one for each run."""
 
-    async def model(self, role: str) -> Caller: ...
+    @property
+    def skills(self) -> Skills: ...
 
-    async def kit(self, role: str) -> Kit: ...
+    @property
+    def memory(self) -> Memory | None: ...
+
+    async def model(self, role: str, named: str = "") -> Caller: ...
+
+    async def kit(self, role: str, *, full: bool = False) -> Kit:
+        """`full` adds the tools that change files and run programs."""
+
+    async def inventory(self) -> Inventory: ...
+
+    async def describe_documents(self, request: str) -> str: ...
+
+    async def inputs(self, sources: Sequence[str]) -> list[Input]:
+        """Lays files out in `inputs/`: those named, or else those that a step is likely to need."""
+
+    async def conversations(self) -> Callable[[str], list[Passage]] | None:
+        """A search of the project's other threads, if it has any."""
 
     async def run_block(self, program: str) -> Outcome:
         """Runs a reply's program in the sandbox, in the thread's scratch folder."""
@@ -68,17 +106,27 @@ class Bench(Protocol):
         """A line for each thing beyond the documents that the specialists can use."""
 
 
-def describe(brief: Brief, ledger: Ledger | None = None, material: str = "") -> Opening:
+def describe(brief: Brief, ledger: Ledger | None = None, material: str = "", last: str = "") -> Opening:
     """The brief as one message. A role with no ledger does not cite, and is shown no labels."""
+    # First, since a document's own bracketed numbers would move with its labels.
+    reading = _shown(brief.reading, ledger) if brief.reading else ""
     outputs = [f"Output of the {said['by']} step:\n{as_data(_shown(said, ledger))}" for said in brief.inputs]
     parts = [
+        about_the_user(brief),
+        brief.guidance,
         material,
+        reading,
         *outputs,
         f"The user's request:\n{brief.request}",
         brief.step and f"Your step:\n{brief.step}",
-        IN_CHINESE if is_chinese(brief.request) else "",
+        last or (IN_CHINESE if is_chinese(brief.request) else ""),
     ]
     return Opening("\n\n".join(part for part in parts if part), lines_of(brief.conversation, ledger))
+
+
+def about_the_user(brief: Brief) -> str:
+    facts = "\n".join(brief.memories)
+    return facts and f"Remembered of the user, by id:\n{as_data(facts)}"
 
 
 def lines_of(conversation: Sequence[Said], ledger: Ledger | None = None) -> list[str]:

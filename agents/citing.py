@@ -1,5 +1,7 @@
 """Holds a specialist's text to the passages that it was shown."""
 
+import asyncio
+
 from agents.brief import USER, Brief, Work
 from agents.checks import Check, failures
 from agents.checks.citations import NAME, Evidence, citations, without_inventions
@@ -14,11 +16,11 @@ def evidence_of(brief: Brief, ledger: Ledger) -> Evidence:
     returned = [
         result["text"] for result in brief.journal.results if result["tool"] not in FINDERS and not result["failed"]
     ]
-    return Evidence(ledger.passages, [*brief.users_words, *returned], earlier)
+    return Evidence(ledger.passages, [*brief.users_words, *brief.memories, brief.guidance, *returned], earlier)
 
 
-def check_citations(reply: str, brief: Brief, ledger: Ledger) -> Check:
-    return citations(reply, evidence_of(brief, ledger))
+async def check_citations(reply: str, brief: Brief, ledger: Ledger) -> Check:
+    return await asyncio.to_thread(citations, reply, evidence_of(brief, ledger))
 
 
 def with_citations(done: Work, brief: Brief, ledger: Ledger) -> Work:

@@ -27,7 +27,11 @@ class Dialogue:
 
     @property
     def is_replaying(self) -> bool:
-        return f"reply-{self.rounds}" in self.journal.entries
+        return self.journal.has(f"reply-{self.rounds}")
+
+    @property
+    def last_is_of_this_attempt(self) -> bool:
+        return self.rounds - 1 in self._counted
 
     async def reply(self, prompt: Prompt, send: Send = send_directly) -> AIMessage:
         async def ask() -> dict[str, Any]:

@@ -7,7 +7,7 @@ come from its journal, so nothing is paid for or done twice, and all that follow
 import asyncio
 import json
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from langgraph.store.base import BaseStore, PutOp
@@ -48,6 +48,9 @@ class Journal:
     # Goes up when a failed step is resumed, which gives it its limits anew.
     attempt: int = 0
     entries: dict[str, Any] = field(default_factory=dict)
+    prefix: str = ""
+    # How the program of the reply that was judged last ended. Not stored: judging again sets it.
+    last_block: dict[str, Any] | None = None
 
     @classmethod
     async def open(cls, store: BaseStore, namespace: tuple[str, ...], attempt: int = 0) -> "Journal":
@@ -55,16 +58,24 @@ class Journal:
         items = await asyncio.to_thread(store.search, namespace, limit=ALL)
         return cls(store, namespace, attempt, {item.key: json.loads(item.value["json"]) for item in items})
 
+    def part(self, name: str) -> "Journal":
+        """For one of several dialogues of a step. Only replies can be kept apart in this way, not tool calls."""
+        return replace(self, prefix=f"{self.prefix}{name}/")
+
+    def has(self, name: str) -> bool:
+        return self.prefix + name in self.entries
+
     async def put(self, name: str, value: Any) -> None:
+        name = self.prefix + name
         self.entries[name] = value
         if self.store:
             # As one string, since stores differ in the characters and numbers that they take.
             await asyncio.to_thread(self.store.put, self.namespace, name, {"json": json.dumps(value)}, index=False)
 
     async def once(self, name: str, make: Callable[[], Awaitable[T]]) -> T:
-        if name not in self.entries:
+        if not self.has(name):
             await self.put(name, await make())
-        value: T = self.entries[name]
+        value: T = self.entries[self.prefix + name]
         return value
 
     @property
@@ -81,6 +92,11 @@ class Journal:
         blocks = [outcome for name, outcome in self.entries.items() if name.startswith("block-")]
         facts = [*(result["facts"] for result in self.results), *blocks]
         return list(dict.fromkeys(path for one in facts for path in one.get("files", ())))
+
+    @property
+    def notices(self) -> list[str]:
+        """What tools have to tell the user."""
+        return [result["facts"]["notice"] for result in self.results if "notice" in result["facts"]]
 
     @property
     def effects(self) -> list[str]:

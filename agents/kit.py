@@ -2,11 +2,13 @@
 
 import asyncio
 import json
+import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatch
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from langchain_core.messages import ToolCall
 from langchain_core.tools import BaseTool
@@ -14,9 +16,15 @@ from langchain_core.tools import BaseTool
 from agents.approval import COMMANDS, EDITS, KINDS, NETWORK, TOOLS, Allowed, Need
 from tools.workspace import Workspace
 
-WRITERS = ("write_file", "edit_file")
-RUNNERS = ("run_python", "run_command")
-READERS = ("read_file", "list_directory", "search_files")
+if TYPE_CHECKING:
+    from tools.workspace.changes import Changes
+
+log = logging.getLogger("teamwright")
+
+EDITING = ("write_file", "edit_file")
+WRITERS = (*EDITING, "generate_image", "speak")
+RUNNERS = ("run_python", "run_command", "start_process")
+READERS = ("read_file", "list_directory", "search_files", "read_process")
 WORKSPACE = "the workspace"
 
 
@@ -32,6 +40,24 @@ class Kit:
     secrets: Sequence[str] = field(default=(), repr=False)
     # Shared by a run's steps, so that they change the workspace one at a time.
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    # For the diff and for undo, in the user's folder.
+    changes: "Changes | None" = None
+    # The user is asked whether to work there, when files are first wanted.
+    offered_folder: Path | None = None
+    # What the folder's AGENTS.md says.
+    house_rules: str = ""
+    # Patterns for the only tools that the agent may have.
+    chosen: Sequence[str] | None = None
+
+    def plus(self, *tools: BaseTool) -> "Kit":
+        return replace(self, tools=[*self.tools, *tools])
+
+    def narrowed(self) -> "Kit":
+        if self.chosen is None:
+            return self
+        if idle := [pattern for pattern in self.chosen if not any(fnmatch(name, pattern) for name in self._metadata)]:
+            log.warning("A specialist lists tools that this run does not have: %s.", ", ".join(idle))
+        return replace(self, tools=[tool for tool in self.tools if any(fnmatch(tool.name, one) for one in self.chosen)])
 
     @property
     def in_users_folder(self) -> bool:
@@ -40,8 +66,9 @@ class Kit:
     @property
     def whereabouts(self) -> str:
         """For the agent."""
-        whose = "the user's folder" if self.in_users_folder else "a scratch folder of this conversation"
-        return f"Files and commands are in {whose}, {self.workspace.root}. Paths are relative to it."
+        whose = "the user's folder" if self.in_users_folder or self.offered_folder else "a scratch folder"
+        rules = self.house_rules and f"\nIts AGENTS.md says how to work there:\n{self.house_rules}"
+        return f"Files and commands are in {whose}, {self.offered_folder or self.workspace.root}.{rules}"
 
     def server_of(self, name: str) -> str | None:
         """For a tool of the user's MCP servers."""
@@ -49,21 +76,24 @@ class Kit:
 
     def lane(self, name: str) -> str | None:
         """Calls in one lane can see each other's effects."""
-        return WORKSPACE if name in (*WRITERS, *RUNNERS, *READERS) else self.server_of(name)
+        return WORKSPACE if name in (*WRITERS, *RUNNERS, *READERS, "stop_process") else self.server_of(name)
 
     def has_effect(self, name: str) -> bool:
         if self.server_of(name):
             return not self._metadata[name].get("readOnlyHint")
-        return name in (*WRITERS, *RUNNERS) and name in self._metadata
+        return name in (*WRITERS, *RUNNERS, "stop_process") and name in self._metadata
+
+    def asks(self, name: str) -> bool:
+        """For a tool of the user's servers: whether it needs approval."""
+        return self.has_effect(name) and not self._metadata[name].get("auto_approve")
 
     def need(self, call: ToolCall) -> Need | None:
         """It looks at the disk."""
         name, arguments = call["name"], call["args"]
-        if not self.has_effect(name):
+        if not self.has_effect(name) or name == "stop_process":
             return None
         if server := self.server_of(name):
-            asks = not self._metadata[name].get("auto_approve")
-            return Need(f"It can change something through {server}.", frozenset([TOOLS])) if asks else None
+            return Need(f"It can change something through {server}.", frozenset([TOOLS])) if self.asks(name) else None
         if name in WRITERS:
             if self.workspace.is_protected(str(arguments.get("path", ""))):
                 return Need("It writes to settings or to the repository's history.")
@@ -73,7 +103,7 @@ class Kit:
     def _need_to_run(self, name: str, arguments: dict[str, Any]) -> Need | None:
         if not self.isolated:  # run_python then has no files, network or processes
             unsandboxed = "It runs UNSANDBOXED, with your own rights, since bubblewrap is missing or does not work."
-            return Need(unsandboxed, frozenset(KINDS) - {TOOLS}) if name == "run_command" else None
+            return Need(unsandboxed, frozenset(KINDS) - {TOOLS}) if name != "run_python" else None
         online = bool(arguments.get("network"))
         reason = f"It runs in {self.workspace.root}{', with the network' if online else ''}."
         if arguments.get("unprotected"):
@@ -83,10 +113,10 @@ class Kit:
 
     def preview(self, call: ToolCall) -> str:
         name, arguments = call["name"], call["args"]
-        if name in WRITERS:
+        if name in EDITING:
             return self.workspace.preview(name, arguments)
         if name in RUNNERS:
-            return str(arguments.get("command" if name == "run_command" else "code", ""))
+            return str(arguments.get("code" if name == "run_python" else "command", ""))
         return json.dumps(arguments, ensure_ascii=False, indent=2)
 
     @cached_property

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from typing import NotRequired
 
 from typing_extensions import TypedDict
 
 from knowledge.passages import Passage
 
 CODE = r"(?P<fence>```+|~~~+)[\s\S]*?(?:(?P=fence)|\Z)|(?P<ticks>`+)[^`\n]+(?P=ticks)"
-FORMULA = r"\$\$[\s\S]+?\$\$|\\\([^\n]+?\\\)|\\\[[\s\S]+?\\\]"
+FORMULA = r"\$\$[\s\S]+?\$\$|\\\((?:(?!\\\().)+?\\\)|\\\[(?:(?!\\\[)[\s\S])+?\\\]"
 # Indexing outside code marks, as in a[1] or row_sums[2]. Not "vitamin C[1]" or "Node.js[1]".
 INDEXING = r"(?<![A-Za-z0-9_.'’])(?:[a-z]|[A-Za-z][A-Za-z0-9]*_[A-Za-z0-9_]+)(?:\[\d+\])+"
 NUMBER = r"[1-9]\d{0,2}"
@@ -21,6 +22,8 @@ class Citation(TypedDict):
     source: str
     page: int | None
     text: str
+    # Such as the sheet and rows that a figure was computed from.
+    place: NotRequired[str]
 
 
 def _numbers(match: re.Match[str]) -> list[int]:
@@ -87,8 +90,13 @@ class Ledger:
 
     def citations(self, labels: Iterable[int]) -> list[Citation]:
         known = sorted((n, self.passages[n]) for n in set(labels) if n in self.passages)
-        return [Citation(n=n, source=passage.source, page=passage.page, text=passage.text) for n, passage in known]
+        return [_citation(n, passage) for n, passage in known]
+
+
+def _citation(n: int, passage: Passage) -> Citation:
+    citation = Citation(n=n, source=passage.source, page=passage.page, text=passage.text)
+    return citation | {"place": passage.place} if passage.place else citation
 
 
 def _passage(citation: Citation) -> Passage:
-    return Passage(citation["source"], citation["page"], citation["text"])
+    return Passage(citation["source"], citation["page"], citation["text"], citation.get("place", ""))

@@ -5,8 +5,9 @@ import asyncio
 from langchain_core.messages import AIMessage, AnyMessage
 
 from agents.brief import Bench, Brief, Work, describe
-from agents.checks import Check
+from agents.checks import Check, failed
 from agents.checks.computed import computed, sum_program
+from agents.inputs import Inputs
 from agents.running import run_block
 from agents.specialist import consult
 
@@ -26,9 +27,13 @@ Answer: 31"""
 
 async def work(brief: Brief, bench: Bench) -> Work:
     async def judge(reply: str) -> list[Check]:
-        outcome = await run_block(sum_program(reply), brief, bench)
+        if fault := inputs.misread(program := sum_program(reply)):
+            return [failed("computed", fault)]
+        outcome = await run_block(program, brief, bench)
         return [await asyncio.to_thread(computed, f"{brief.request}\n{brief.step}", reply, outcome)]
 
-    model = await bench.model("math")
+    model, inputs = await bench.model("math"), await Inputs.of(brief, bench)
     examples: list[AnyMessage] = [describe(EXAMPLE).message(), AIMessage(EXAMPLE_TEXT)] if model.profile.small else []
-    return await consult("math", model, brief, describe(brief), examples=examples, judge=judge)
+    opening = describe(brief, material=inputs.told(model.profile))
+    done = await consult("math", model, brief, opening, examples=examples, judge=judge)
+    return inputs.with_evidence(done, shows_output=False)

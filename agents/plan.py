@@ -1,15 +1,16 @@
 """A plan: its form, and what makes one valid."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
-from itertools import islice
 from string import ascii_lowercase
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from agents.models.replies import json_objects, object_schema
+from knowledge.inventory import FILES_LISTED, Inventory, UnknownDocumentError
 
 SPECIALISTS = ("research", "writer", "code", "math")
 MAX_STEPS = 12
@@ -17,6 +18,9 @@ MAX_STEPS = 12
 MAX_STEPS_FOR_A_SMALL_MODEL = 5
 
 Text = Annotated[str, Field(min_length=1)]
+Names = Annotated[
+    list[str], BeforeValidator(lambda names: names if isinstance(names, list) else [names] * (names != ""))
+]
 
 
 class PlanError(ValueError):
@@ -40,53 +44,94 @@ class PlannedStep(_Lenient):
     id: Text
     agent: Text
     task: Text
-    needs: list[str] = []
+    needs: Names = []
+    files: Names = []
+    skills: Names = []
+    polish: bool = False
+    review: bool = False
 
     @field_validator("agent")
     @classmethod
     def _plain_name(cls, agent: str) -> str:
         return agent.lower().removesuffix("_agent")
 
-    @field_validator("needs", mode="before")
-    @classmethod
-    def _as_list(cls, needs: Any) -> Any:
-        return needs if isinstance(needs, list) else [needs] if needs != "" else []
-
 
 class Plan(_Lenient):
     thoughts: str = ""
     steps: list[PlannedStep] = []
     answer: str = ""
+    question: str = ""
+    remember: Names = []
+    forget: Names = []
 
 
-def parse_plan(reply: str, finished: Sequence[PlannedStep] = ()) -> Plan:
-    """`finished` are steps of an earlier plan. They can be needed, and are dropped if they are planned again."""
-    candidates = [found for found in json_objects(reply) if found.get("steps") or found.get("answer")]
+@dataclass(frozen=True)
+class Choices:
+    """What a plan can name."""
+
+    # The user's own, with their descriptions.
+    specialists: Mapping[str, str] = field(default_factory=dict)
+    skills: Collection[str] = ()
+    inventory: Inventory | None = None
+    # Steps of an earlier plan for this request. They can be needed, and are dropped if they are planned again.
+    finished: Sequence[PlannedStep] = ()
+    # Steps of earlier turns, oldest first, as `t3-a`.
+    earlier: Sequence[PlannedStep] = ()
+    # The supervisor has looked at an output, and may leave the plan as it is.
+    may_keep: bool = False
+
+    @property
+    def agents(self) -> list[str]:
+        return [*SPECIALISTS, *self.specialists]
+
+
+def parse_plan(reply: str, choices: Choices) -> Plan:
+    """In the plan that is returned, `files` are the documents' sources."""
+    objects = list(json_objects(reply))
+    candidates = [found for found in objects if any(map(found.get, ("steps", "answer", "question")))]
+    if not candidates and choices.may_keep and objects:
+        return Plan()
     if not candidates:
-        raise PlanError('It must be one whole JSON object that holds "steps".')
+        raise PlanError('It must be one whole JSON object that holds "steps" or "answer".')
     try:
         plan = Plan.model_validate(candidates[-1])
     except ValidationError as error:
         faults = [f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}." for fault in error.errors()]
         raise PlanError(" ".join(faults[:MAX_STEPS])) from None
-    done = {(step.id, step.agent, step.task) for step in finished}
+    done = {(step.id, step.agent, step.task) for step in choices.finished}
     plan.steps = [step for step in plan.steps if (step.id, step.agent, step.task) not in done]
-    if faults := _faults(plan, {step.id for step in finished}):
+    faults = [fault for step in plan.steps for fault in _resolve(step, plan, choices)]
+    if faults := faults + _faults(plan, choices):
         raise PlanError(" ".join(faults[:MAX_STEPS]))
     return plan
 
 
-def _faults(plan: Plan, finished: Collection[str]) -> list[str]:
-    ids = Counter([*finished, *(step.id for step in plan.steps)])
+def _resolve(step: PlannedStep, plan: Plan, choices: Choices) -> list[str]:
+    """Puts full names in place of short ones, and says which name nothing."""
+    own = {other.id for other in (*plan.steps, *choices.finished) if other is not step}
+    earlier = {name: old.id for old in choices.earlier for name in (old.id.partition("-")[2], old.id)}
+    step.needs = [need if need in own else earlier.get(need, need) for need in step.needs]
+    known = {step.id, *own, *earlier.values()}
+    faults = [f'Step "{step.id}" needs "{need}", which is no step.' for need in step.needs if need not in known]
+    if step.agent not in choices.agents:
+        faults.append(f'There is no agent "{step.agent}"; choose from {", ".join(choices.agents)}.')
+    faults += [f'There is no skill "{name}".' for name in step.skills if name not in choices.skills]
+    try:
+        # With no documents, it can only mean files of the workspace, which the step finds with its tools.
+        inventory = choices.inventory
+        step.files = [inventory.find(name).source for name in step.files] if inventory and inventory.documents else []
+    except UnknownDocumentError as error:
+        faults.append(str(error))
+    return faults
+
+
+def _faults(plan: Plan, choices: Choices) -> list[str]:
+    ids = Counter(step.id for step in (*choices.finished, *choices.earlier, *plan.steps))
     faults = [f'The id "{name}" is used twice.' for name, count in ids.items() if count > 1]
-    if not plan.steps and not plan.answer:
+    if not (plan.steps or plan.answer or plan.question or choices.may_keep):
         faults.append("It holds no step that is still to do.")
     if len(plan.steps) > MAX_STEPS:
         faults.append(f"It has {len(plan.steps)} steps; the most is {MAX_STEPS}.")
-    for step in plan.steps:
-        if step.agent not in SPECIALISTS:
-            faults.append(f'There is no agent "{step.agent}"; choose from {", ".join(SPECIALISTS)}.')
-        faults += [f'Step "{step.id}" needs "{need}", which is no step.' for need in step.needs if need not in ids]
     try:
         TopologicalSorter({step.id: step.needs for step in plan.steps}).prepare()
     except CycleError as cycle:
@@ -94,16 +139,36 @@ def _faults(plan: Plan, finished: Collection[str]) -> list[str]:
     return faults
 
 
-def plan_schema(finished: Collection[str], *, small: bool) -> dict[str, Any]:
+def plan_schema(choices: Choices, *, small: bool) -> dict[str, Any]:
     """Ids are fixed and a step can need only earlier ones, so whatever fits the schema is a valid plan."""
-    free = (letter for letter in ascii_lowercase if letter not in finished)
-    earlier, steps = list(finished), []
-    for name in islice(free, MAX_STEPS_FOR_A_SMALL_MODEL if small else MAX_STEPS):
-        needs = {"type": "array", "items": {"enum": earlier}, "maxItems": len(earlier)} if earlier else {"const": []}
-        task = {"type": "string", "minLength": 1}
-        steps.append(object_schema(id={"const": name}, agent={"enum": SPECIALISTS}, task=task, needs=needs))
+    text, flag = {"type": "string", "minLength": 1}, {"type": "boolean"}
+    earlier = [step.id for step in (*choices.finished, *(() if small else choices.earlier))]
+    free, steps = [letter for letter in ascii_lowercase if letter not in earlier], []
+    names = [document.name for document in choices.inventory.documents] if choices.inventory else []
+    optional = (
+        {"files": _some_of(names) if len(names) <= FILES_LISTED else {"type": "array", "items": text}} if names else {}
+    )
+    if not small:
+        optional |= {"skills": _some_of(list(choices.skills)), "polish": flag, "review": flag}
+    for name in free[: MAX_STEPS_FOR_A_SMALL_MODEL if small else MAX_STEPS]:
+        steps.append(
+            object_schema(
+                optional, id={"const": name}, agent={"enum": choices.agents}, task=text, needs=_some_of(earlier)
+            )
+        )
         earlier = [*earlier, name]
     lengths = [{"type": "array", "prefixItems": steps[:count]} for count in range(1, len(steps) + 1)]
-    with_steps = object_schema(steps={"anyOf": lengths})
-    # Allowed to answer by itself, a small model makes up what it should have looked up.
-    return with_steps if small else {"anyOf": [with_steps, object_schema(answer={"type": "string"})]}
+    planned = {"anyOf": [*lengths, *[{"const": []}] * choices.may_keep]}
+    if small:  # allowed to answer by itself, it makes up what it should have looked up
+        return object_schema(steps=planned)
+    memory = {name: {"type": "array", "items": text} for name in ("remember", "forget")}
+    return {
+        "anyOf": [
+            object_schema(memory, **{key: form})
+            for key, form in {"steps": planned, "answer": text, "question": text}.items()
+        ]
+    }
+
+
+def _some_of(names: list[str]) -> dict[str, Any]:
+    return {"type": "array", "items": {"enum": names}, "maxItems": len(names)} if names else {"const": []}

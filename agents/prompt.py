@@ -1,5 +1,6 @@
 """Prompts are Markdown files with `$name` blanks. A blank left unfilled is an error."""
 
+import re
 from functools import cache
 from importlib.resources import files
 from string import Template
@@ -20,6 +21,11 @@ def as_data(text: str) -> str:
     while f"</{tag}" in lowered:
         tag += "_"
     return f"<{tag}>\n{text}\n</{tag}>"
+
+
+def fenced(text: str, language: str = "") -> str:
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence}{language}\n{text}\n{fence}"
 
 
 def tokens_in(text: str) -> int:

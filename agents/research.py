@@ -6,28 +6,71 @@ from dataclasses import replace
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolCall, ToolMessage
 
 from agents.brief import Bench, Brief, Work, describe
-from agents.checks import Check
+from agents.checks import Check, failed
 from agents.citing import check_citations, with_citations
+from agents.kit import Kit
 from agents.labels import Ledger
+from agents.library_tools import conversation_tool, document_tools
+from agents.models.caller import Caller
+from agents.running import check_ran
 from agents.sources import Labeller, show
 from agents.specialist import consult
+from agents.whole import reading_whole
 from knowledge.passages import Passage
+from knowledge.sheets import is_table
 
 
 async def work(brief: Brief, bench: Bench) -> Work:
-    model, kit, retriever = await asyncio.gather(bench.model("research"), bench.kit("research"), bench.retriever())
-    labeller = Labeller(brief, model.profile, cites=True)
-    if await asyncio.to_thread(retriever.sources):
-        kit = replace(kit, tools=[*kit.tools, labeller.search_tool(retriever)])
-    material = await labeller.first_passages(retriever)
+    model, kit = await asyncio.gather(bench.model("research"), bench.kit("research"))
+    return await research("research", model, kit, brief, bench)
 
-    async def judge(reply: str) -> list[Check]:
-        return [check_citations(reply, brief, labeller.ledger)]
 
-    opening = describe(brief, labeller.ledger, material)
-    examples = _examples(has_documents=bool(material)) if model.profile.small else []
-    done = await consult("research", model, brief, opening, kit=kit, labeller=labeller, examples=examples, judge=judge)
-    return with_citations(done, brief, labeller.ledger)
+async def research(role: str, model: Caller, kit: Kit, brief: Brief, bench: Bench, system: str = "") -> Work:
+    """Also how a specialist of the user's own works, with another prompt."""
+
+    async def answer(brief: Brief) -> Work:
+        labeller = Labeller(brief, model.profile, cites=True)
+        material = "" if brief.reading else await labeller.first_passages(await bench.retriever())
+
+        async def judge(reply: str) -> list[Check]:
+            ran = await check_ran(reply, brief, bench, must_run=False) if system else []
+            return [await check_citations(reply, brief, labeller.ledger), *ran]
+
+        opening = describe(brief, labeller.ledger, material)
+        examples = (
+            _examples(has_documents=bool(material or brief.reading)) if model.profile.small and not system else []
+        )
+        equipped = await with_library_tools(kit, labeller, bench, few=model.profile.small)
+        done = await consult(
+            role, model, brief, opening, kit=equipped, labeller=labeller, examples=examples, judge=judge, system=system
+        )
+        done = with_citations(done, brief, labeller.ledger)
+        return replace(done, checks=[*done.checks, *await _sums_over_some_rows(done, labeller, bench)])
+
+    return await reading_whole(model, brief, bench, answer)
+
+
+async def with_library_tools(kit: Kit, labeller: Labeller, bench: Bench, *, few: bool = False) -> Kit:
+    inventory, search = await bench.inventory(), await bench.conversations()
+    if inventory.documents:
+        kit = kit.plus(*document_tools(inventory, await bench.retriever(), labeller.count, search_only=few))
+    return kit.plus(conversation_tool(search)) if search and not few else kit
+
+
+async def _sums_over_some_rows(done: Work, labeller: Labeller, bench: Bench) -> list[Check]:
+    """The calculator vouches for any total, also one of the few rows that a search happened to find."""
+    sums = [result["arguments"] for result in labeller.brief.journal.results if result["tool"] == "calculate"]
+    if not any("+" in str(arguments) for arguments in sums):
+        return []
+    seen, tables = {*labeller.ledger.passages.values()}, {cited["source"] for cited in done.citations}
+    for document in (await bench.inventory()).documents:
+        if (
+            document.source in tables
+            and is_table(document.source)
+            and {*await asyncio.to_thread(document.passages)} - seen
+        ):
+            return [failed("coverage", f"Only some rows of {document.name} were read, so a total may be wrong.")]
+    return []
 
 
 def _examples(*, has_documents: bool) -> list[AnyMessage]:

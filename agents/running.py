@@ -1,10 +1,12 @@
 """Gathers the evidence for the `ran` and `computed` checks."""
 
+import asyncio
 from dataclasses import asdict, replace
 from typing import Any
 
 from agents.brief import Bench, Brief
 from agents.checks import Check
+from agents.checks.change import with_before_and_test_edits
 from agents.checks.ran import Action, code_program, needs_block_run, ran
 from agents.journal import Result
 from knowledge.passages import fingerprint
@@ -17,21 +19,22 @@ async def run_block(program: str, brief: Brief, bench: Bench) -> Outcome | None:
     async def run() -> dict[str, Any]:
         return asdict(await bench.run_block(program))
 
-    if not program:
-        return None
-    fields = await brief.journal.once(f"block-{fingerprint(program, len(brief.journal.calls))}", run)
-    return replace(Outcome(**fields), files=tuple(fields["files"]))
+    journal = brief.journal
+    fields = await journal.once(f"block-{fingerprint(program, len(journal.calls))}", run) if program else None
+    journal.last_block = fields
+    return replace(Outcome(**fields), files=tuple(fields["files"])) if fields else None
 
 
 async def check_ran(reply: str, brief: Brief, bench: Bench, *, must_run: bool) -> list[Check]:
     actions = [_action(result) for result in brief.journal.results if _took_place(result)]
     program = code_program(reply) if must_run and needs_block_run(reply, actions) else ""
-    check = ran(reply, await run_block(program, brief, bench), actions, must_run=must_run)
-    return [check] if check else []
+    check = await asyncio.to_thread(ran, reply, await run_block(program, brief, bench), actions, must_run=must_run)
+    return [with_before_and_test_edits(check, actions)] if check else []
 
 
 def _took_place(result: Result) -> bool:
-    return not result["failed"] and not result["facts"].get("unsupported")
+    """A process that is still running, or was stopped, has shown nothing."""
+    return not result["failed"] and not result["facts"].get("unsupported") and "running" not in result["facts"]
 
 
 def _action(result: Result) -> Action:

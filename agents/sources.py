@@ -5,7 +5,6 @@ import json
 from collections.abc import Sequence
 
 from langchain_core.messages import ToolCall
-from langchain_core.tools import BaseTool, tool
 
 from agents.brief import Brief
 from agents.checks.claims import address, links_in
@@ -15,18 +14,21 @@ from agents.prompt import as_data
 from knowledge.keywords import terms
 from knowledge.passages import Passage
 from knowledge.retriever import Retriever
+from knowledge.sheets import is_table
 
 PASSAGES = 8
 PASSAGES_FOR_A_SMALL_MODEL = 4
 ARGUMENT_CHARACTERS = 120
-# Tools that return passages as JSON.
-FINDERS = ("search_knowledge", "web_search", "fetch_url")
+# Tools that return passages as JSON. These bound their own results, of which all is shown.
+IN_ORDER = ("read_document", "compare_documents")
+FINDERS = ("search_knowledge", "web_search", "fetch_url", "search_conversations", *IN_ORDER)
 
 
 def show(passages: Sequence[Passage], ledger: Ledger) -> str:
     shown = []
     for passage in passages:
         place = passage.short_name + (f", page {passage.page}" if passage.page else "")
+        place += f", {passage.place}" if passage.place else ""
         shown.append(as_data(f"[{ledger.label(passage)}] {place}\n{passage.text}"))
     return "\n".join(["Passages:", *shown]) if shown else ""
 
@@ -56,17 +58,10 @@ class Labeller:
         named = [self.ledger.passages[n] for n in labels_in(self.brief.request) if n in self.ledger.passages]
         # Journalled: the library may change before a resume, and the replies so far cite these.
         found = [Passage(**fields) for fields in await self.brief.journal.once("passages", search)]  # type: ignore[arg-type]
-        return self._show(list(dict.fromkeys([*named, *found])))
-
-    def search_tool(self, retriever: Retriever) -> BaseTool:
-        @tool
-        async def search_knowledge(query: str) -> str:
-            """Searches the user's documents for further passages."""
-            return json.dumps(
-                [vars(hit.passage) for hit in await asyncio.to_thread(retriever.search, query, self.count)]
-            )
-
-        return search_knowledge
+        warning = "\nOnly some rows of a table are shown: take no total from them." * any(
+            is_table(p.source) for p in found
+        )
+        return self._show(list(dict.fromkeys([*named, *found]))) + warning
 
     def is_known(self, url: str) -> bool:
         users_links = [link for words in self.brief.users_words for link in links_in(words)]
@@ -77,7 +72,11 @@ class Labeller:
     def tell(self, call: ToolCall, text: str, *, from_server: bool) -> str:
         """A tool's result as the agent is shown it."""
         if call["name"] in FINDERS:
-            return self._tell_found(list(dict.fromkeys(Passage(**fields) for fields in json.loads(text))))
+            found = json.loads(text)
+            found = found if isinstance(found, dict) else {"passages": found, "note": ""}
+            passages = list(dict.fromkeys(Passage(**fields) for fields in found["passages"]))
+            told = self._show(passages) if call["name"] in IN_ORDER else self._tell_found(passages)
+            return "\n".join(filter(None, [told, found["note"]]))
         if not (from_server and self.cites and text):
             return text
         arguments = json.dumps(call["args"], ensure_ascii=False)

@@ -1,23 +1,31 @@
 """How any specialist is consulted: one reply, through tools if it has some, then its checks."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+import re
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import replace
 from importlib import import_module
+from typing import TypeVar, cast
 
 from langchain_core.messages import AnyMessage, HumanMessage
 
 from agents.brief import Brief, Work
 from agents.checks import Check, failed, failures
 from agents.dialogue import Dialogue
+from agents.errors import AgentError
 from agents.kit import Kit
 from agents.models.caller import Caller
 from agents.models.context import Opening, Prompt
 from agents.models.replies import is_cut_off
 from agents.prompt import render
+from agents.skills import skill_tool
 from agents.sources import Labeller
 
+T = TypeVar("T")
+
 MAX_CORRECTIONS = 2
+MAY_DECLINE = 'If you cannot do your step at all, reply only "CANNOT: " and the reason.'
+DECLINED = re.compile(r"\**CANNOT\**[:：]\**\s*(.*)", re.DOTALL)
 
 Judge = Callable[[str], Awaitable[list[Check]]]
 
@@ -32,18 +40,21 @@ async def consult(
     labeller: Labeller | None = None,
     examples: Sequence[AnyMessage] = (),
     judge: Judge | None = None,
+    system: str = "",
 ) -> Work:
     """A failed check goes back to the same agent with its evidence. What still fails is reported."""
-    dialogue, prompt = (
-        Dialogue(role, model, brief.journal, brief.max_calls),
-        Prompt(render(role), opening, (), examples),
-    )
+    # A small model would take the way out for any step.
+    may_decline = brief.may_decline and not model.profile.small
+    system = "\n".join([system or render(role), *[MAY_DECLINE] * may_decline])
+    dialogue, prompt = Dialogue(role, model, brief.journal, brief.max_calls), Prompt(system, opening, (), examples)
+    if kit and any(skill.other_files for skill in brief.skills):
+        kit = kit.plus(skill_tool({skill.name: skill for skill in brief.skills}))
 
     async def without_tools(exchanges: Sequence[AnyMessage]) -> list[AnyMessage]:
         return [*exchanges, await dialogue.reply(replace(prompt, exchanges=exchanges))]
 
     answer = without_tools
-    if kit and kit.tools:
+    if kit and (kit := kit.narrowed()).tools:
         loop = await asyncio.to_thread(import_module, "agents.tool_loop")  # slow enough to hold up other steps
         answer = loop.ToolLoop(dialogue, prompt, kit, labeller or Labeller(brief, model.profile)).answer
     exchanges: list[AnyMessage] = []
@@ -51,6 +62,11 @@ async def consult(
     while True:
         exchanges = await answer(exchanges)
         previous, text = text, str(exchanges[-1].text)
+        if brief.may_decline and (declined := DECLINED.match(text)):
+            if dialogue.last_is_of_this_attempt:
+                raise AgentError(f"The {role} agent cannot do its part: {declined[1]}")
+            exchanges.append(HumanMessage("The user has resumed the run. Try again."))
+            continue
         checks = await judge(text) if judge else []
         if is_cut_off(exchanges[-1]):
             return Work(text, [*checks, failed("complete", "The model stopped before the end of its reply.")])
@@ -59,3 +75,12 @@ async def consult(
         corrections += 1
         evidence = "\n".join(check["detail"] for check in failures(checks))
         exchanges.append(HumanMessage(render("correction", evidence=evidence)))
+
+
+async def side_by_side(jobs: Iterable[Awaitable[T]]) -> list[T]:
+    """A failure is raised only when all have ended, so that what the others paid for is in the journal."""
+    results = await asyncio.gather(*jobs, return_exceptions=True)
+    for result in results:
+        if isinstance(result, BaseException):
+            raise result
+    return cast(list[T], results)

@@ -1,49 +1,52 @@
 """The supervisor: plans the whole job in one model call."""
 
-import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import PurePath
 
 from langchain_core.messages import AIMessage, HumanMessage
 
-from agents.brief import Bench, Brief, lines_of
+from agents.brief import Bench, Brief, about_the_user, lines_of
 from agents.errors import RunError
 from agents.models.caller import Caller, send_unseen
 from agents.models.context import Opening, Prompt
-from agents.plan import Plan, PlanError, PlannedStep, parse_plan, plan_schema
-from agents.prompt import as_data, render
+from agents.plan import Choices, Plan, PlanError, PlannedStep, parse_plan, plan_schema
+from agents.prompt import as_data, clip, render
 
 MAX_TRIES = 3
-FILES_NAMED = 20
 
 
-async def make_plan(
-    brief: Brief,
-    bench: Bench,
-    finished: Sequence[PlannedStep] = (),
-    unfinished: Sequence[tuple[PlannedStep, str]] = (),
-) -> Plan:
-    """`finished` and `unfinished`, each with its cause, are the steps of an earlier plan for the same request."""
-    model, retriever = await asyncio.gather(bench.model("supervisor"), bench.retriever())
-    at_hand = [_documents(await asyncio.to_thread(retriever.sources)), "\n".join(await bench.reach())]
-    return await plan_with(model, brief, at_hand, finished, _setback(finished, unfinished) if unfinished else "")
+async def make_plan(brief: Brief, bench: Bench, choices: Choices, situation: str = "") -> Plan:
+    """`situation` tells of an earlier plan for the same request."""
+    model, inventory = await bench.model("supervisor"), await bench.inventory()
+    small, documents = model.profile.small, await bench.describe_documents(brief.request)
+    example = inventory.documents[0].name if documents else ""
+    at_hand = [
+        documents and f"The user's documents:\n{as_data(documents)}\n{render('supervisor_files', example=example)}",
+        "\n".join(await bench.reach()),
+    ]
+    if not small:  # it would name skills and old steps that have nothing to do with the request
+        at_hand.insert(0, f"Skills:\n{bench.skills.catalogue(model.profile.context_tokens // 8)}")
+        earlier = "\n".join(step_line(step) for step in choices.earlier)
+        at_hand.append(earlier and f'Finished in earlier turns, to name in "needs" instead of doing again:\n{earlier}')
+    choices = replace(choices, inventory=inventory, skills=bench.skills.by_name.keys())
+    return await plan_with(model, brief, choices, at_hand, situation)
 
 
 async def plan_with(
-    model: Caller, brief: Brief, at_hand: Sequence[str], finished: Sequence[PlannedStep] = (), setback: str = ""
+    model: Caller, brief: Brief, choices: Choices, at_hand: Sequence[str] = (), situation: str = ""
 ) -> Plan:
-    parts = [*at_hand, f"Request: {brief.request}", setback]
+    parts = [*at_hand, about_the_user(brief), brief.guidance, f"Request: {brief.request}", situation]
     small = model.profile.small
+    own = "".join(f"\n- {name}: {clip(description, 90)}" for name, description in choices.specialists.items())
     prompt = Prompt(
-        render("supervisor", small_talk=render("supervisor_no_answer" if small else "supervisor_answer")),
+        render("supervisor", own=own, small_talk=render("supervisor_no_answer" if small else "supervisor_answer")),
         Opening("\n\n".join(part for part in parts if part), lines_of(brief.conversation)),
-        schema=plan_schema([step.id for step in finished], small=small),
+        schema=plan_schema(choices, small=small),
     )
     for _ in range(MAX_TRIES):
         reply = (await model.ask(prompt, send_unseen)).text
         try:
-            return parse_plan(reply, finished)
+            return parse_plan(reply, choices)
         except PlanError as error:
             fault = str(error)
         again = HumanMessage(f"That is not a valid plan. {fault} Send it again.")
@@ -54,12 +57,6 @@ async def plan_with(
     )
 
 
-def _documents(sources: list[str]) -> str:
-    names = ", ".join(PurePath(source).name for source in sources[:FILES_NAMED])
-    more = f" and {len(sources) - FILES_NAMED} more" if len(sources) > FILES_NAMED else ""
-    return names and f"The user's documents:\n{as_data(names + more)}"
-
-
-def _setback(finished: Sequence[PlannedStep], unfinished: Sequence[tuple[PlannedStep, str]]) -> str:
-    outcomes = [*((step, "Finished.") for step in finished), *unfinished]
-    return render("replan", steps="\n".join(f"- {s.id} ({s.agent}): {s.task} {outcome}" for s, outcome in outcomes))
+def step_line(step: PlannedStep) -> str:
+    after = f" (needs {', '.join(step.needs)})" if step.needs else ""
+    return f"- {step.id} ({step.agent}): {clip(step.task, 200)}{after}"

@@ -31,7 +31,9 @@ class ToolLoop(AgentMiddleware):
     def __init__(self, dialogue: Dialogue, prompt: Prompt, kit: Kit, labeller: Labeller) -> None:
         context = dialogue.model.profile.context_tokens
         self.dialogue, self.prompt, self.kit, self.labeller = dialogue, prompt, kit, labeller
-        self.acting = Acting(kit, dialogue.journal, labeller.is_known, min(RESULT_TOKENS, context // 4))
+        self.acting = Acting(
+            kit, dialogue.journal, labeller.brief.turn, labeller.is_known, min(RESULT_TOKENS, context // 4)
+        )
         self.shelf = Shelf(kit, labeller.wanted, context)
         self.calls: list[ToolCall] = []
         # As the model is shown them. The loop's own messages hold what the tools returned.

@@ -1,5 +1,7 @@
 """The writer: drafts a text, from other steps' outputs where it has some."""
 
+import asyncio
+
 from langchain_core.messages import AIMessage, AnyMessage
 
 from agents.brief import Bench, Brief, Said, Work, describe
@@ -7,6 +9,8 @@ from agents.checks import Check
 from agents.citing import check_citations, with_citations
 from agents.sources import Labeller
 from agents.specialist import consult
+from agents.whole import reading_whole
+from agents.wishes import Wishes
 
 # Without it, a small model copies its input and drops the labels.
 EXAMPLE = Brief(
@@ -20,16 +24,27 @@ EXAMPLE_TEXT = "Dear customers, please remember that we are closed on Sundays [1
 async def work(brief: Brief, bench: Bench, *, from_attachments: bool = False) -> Work:
     """The pipeline has no researcher, so there the writer is given the best of what was attached."""
     model = await bench.model("writer")
-    labeller = Labeller(brief, model.profile)
-    ledger = labeller.ledger
-    material = await labeller.first_passages(await bench.retriever(attached_only=True)) if from_attachments else ""
+    wishes = await asyncio.to_thread(Wishes.of, brief)
+    # Without this, the language of a short follow-up such as "shorter" would win.
+    language = f"Write in {wishes.language}." if wishes.language and brief.conversation else ""
 
-    async def judge(reply: str) -> list[Check]:
-        # A writer with no sources may be writing a paper with references of its own.
-        return [check_citations(reply, brief, ledger)] if ledger.passages else []
+    async def write(brief: Brief) -> Work:
+        labeller = Labeller(brief, model.profile)
+        ledger = labeller.ledger
+        material = await labeller.first_passages(await bench.retriever(attached_only=True)) if from_attachments else ""
 
-    examples: list[AnyMessage] = []
-    if model.profile.small and any(said["citations"] for said in brief.inputs):
-        examples = [describe(EXAMPLE).message(), AIMessage(EXAMPLE_TEXT)]
-    done = await consult("writer", model, brief, describe(brief, ledger, material), examples=examples, judge=judge)
-    return with_citations(done, brief, ledger)
+        async def judge(reply: str) -> list[Check]:
+            # A writer with no sources may be writing a paper with references of its own.
+            cited = [await check_citations(reply, brief, ledger)] if ledger.passages else []
+            return [*cited, *await asyncio.to_thread(wishes.check, reply)]
+
+        examples: list[AnyMessage] = []
+        if model.profile.small and any(said["citations"] for said in brief.inputs):
+            examples = [describe(EXAMPLE).message(), AIMessage(EXAMPLE_TEXT)]
+        kit = await bench.kit("writer") if brief.skills else None
+        done = await consult(
+            "writer", model, brief, describe(brief, ledger, material, language), kit=kit, examples=examples, judge=judge
+        )
+        return with_citations(done, brief, ledger)
+
+    return await reading_whole(model, brief, bench, write)

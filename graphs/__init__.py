@@ -52,7 +52,7 @@ def thread_config(
         max_tokens=max_tokens,
     )
     settings = load_settings()
-    threads = Threads(settings.home)
+    threads = Threads(settings)
     thread = threads.open(Scope(user, project), name)
     attach(settings, threads.set_options(thread, **options.for_new_task(thread.options)), [Path(path) for path in docs])
     return {"configurable": {"thread_id": thread.id}}

@@ -2,11 +2,14 @@
 
 from typing import Annotated, Any, Literal
 
-from langgraph.types import interrupt
+from langgraph.types import Overwrite, interrupt
 from pydantic import BaseModel, Field, create_model
 
+from agents.approval import FOLDER, PLAN
+from agents.language import is_chinese
 from graphs.bench import ThreadBench
-from graphs.state import State
+from graphs.report import pending_in
+from graphs.state import State, Step
 
 
 class Decision(BaseModel):
@@ -20,7 +23,7 @@ def waits(state: State) -> bool:
 
 
 async def approval(state: State, bench: ThreadBench) -> dict[str, Any]:
-    asked = [(step, call) for step in state["steps"] for call in step["pending"]]
+    asked = pending_in(state["steps"])
     request = {
         "action_requests": [
             {"name": call["tool"], "args": call["arguments"], "description": f"{call['reason']}\n\n{call['preview']}"}
@@ -34,6 +37,21 @@ async def approval(state: State, bench: ThreadBench) -> dict[str, Any]:
     one_each = Annotated[list[Decision], Field(min_length=len(asked), max_length=len(asked))]
     answer: Any = interrupt(request, response_schema=create_model("Decisions", decisions=one_each))
     for (step, call), decision in zip(asked, answer.decisions, strict=True):
-        if decision.type != "later":
+        if call["tool"] == PLAN:
+            return _after_a_plan(decision, step, state)
+        if call["tool"] == FOLDER and decision.type != "later":
+            await bench.settle_folder(approved=decision.type == "approve")
+        elif decision.type != "later":
             await (await bench.journal(step)).put(f"decision-{call['id']}", decision.model_dump())
     return {"steps": [{**step, "pending": []} for step in state["steps"] if step["pending"]]}
+
+
+def _after_a_plan(decision: Decision, first: Step, state: State) -> dict[str, Any]:
+    """A rejection with a message amends the plan. The message joins the request, which the specialists see."""
+    if decision.type != "reject":
+        return {"steps": [{**first, "pending": []}] if decision.type == "approve" else []}
+    if wish := (decision.message or "").strip():
+        request = f"{state['request']}\n\n{wish}"
+        return {"steps": [{**first, "pending": []}], "amendment": wish, "request": request, "round_count": 0}
+    dropped = "计划已取消。" if is_chinese(state["request"]) else "The plan was rejected, and nothing was done."
+    return {"steps": Overwrite([]), "answer": dropped}

@@ -8,14 +8,13 @@ from langgraph.store.base import BaseStore
 from langgraph.types import Checkpointer, Overwrite
 
 from agents import assistant
-from agents.brief import Brief
 from graphs.approval import approval, waits
 from graphs.bench import Models, ThreadBench
 from graphs.compiled import Graph, compiled
 from graphs.delivery import deliver
-from graphs.nodes import announce, node, perform
+from graphs.nodes import announce, brief_of, node, perform
 from graphs.settings import Settings
-from graphs.state import Input, Output, State, conversation, new_step
+from graphs.state import Input, Output, State, new_step
 from graphs.turns import new_turn, reopened
 
 
@@ -28,7 +27,7 @@ async def begin(state: State, bench: ThreadBench) -> dict[str, Any]:
 
 async def work(state: State, bench: ThreadBench) -> dict[str, Any]:
     announce("plan", steps=state["steps"])
-    brief = Brief(state["request"], conversation(state))
+    brief = await brief_of(state, bench)
     return {"steps": [await perform(state["steps"][0], assistant.work, brief, bench)]}
 
 

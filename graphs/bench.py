@@ -1,9 +1,10 @@
 """Gives one run's agents their models, tools and documents."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 from uuid import uuid4
 
 from filelock import BaseFileLock
@@ -13,21 +14,28 @@ from langgraph.store.base import BaseStore
 
 from agents.journal import Journal
 from agents.kit import Kit
+from agents.memory import Memory
 from agents.models.budget import Budget, Usage
 from agents.models.caller import Caller
 from agents.models.client import connect
 from agents.models.local import serve
 from agents.models.profiles import Endpoint
-from graphs.endpoints import endpoint_for, fallback_endpoint
-from graphs.libraries import libraries_of, thread_libraries
+from agents.skills import Skills
+from graphs.conversations import other_threads, search_conversations
+from graphs.endpoints import endpoint_for, fallback_endpoint, named_endpoint
+from graphs.inputs import lay_out
+from graphs.libraries import libraries_of, memory_of, thread_libraries
 from graphs.locks import lock_thread
 from graphs.places import journals_of
 from graphs.settings import Settings, load_settings
 from graphs.state import Step
-from graphs.threads import Thread, Threads
+from graphs.threads import Scope, Thread, Threads
 from graphs.toolroom import Toolroom
 from graphs.tracing import pass_on_tracing
+from knowledge.inventory import Inventory
+from knowledge.passages import Passage
 from knowledge.retriever import Retriever
+from knowledge.sheets import Input
 from tools.sandbox import Outcome
 
 # From a role's name to its model, for callers who bring their own.
@@ -49,13 +57,14 @@ class ThreadBench:
     settings: Settings = field(init=False)
     thread: Thread | None = None
     _lock: BaseFileLock | None = None
+    _inventory: Inventory | None = None
 
     def open(self) -> None:
         self.settings = self.given_settings or load_settings()
         pass_on_tracing(self.settings)
         if self.thread_id:
-            self._lock = lock_thread(self.settings.home, self.thread_id) if self.takes_lock else None
-            self.thread = Threads(self.settings.home).by_id(self.thread_id)
+            self._lock = lock_thread(self.settings, self.thread_id) if self.takes_lock else None
+            self.thread = Threads(self.settings).by_id(self.thread_id)
 
     def close(self) -> None:
         if "tools" in vars(self):
@@ -74,8 +83,20 @@ class ThreadBench:
 
     @cached_property
     def budget(self) -> Budget:
-        options = self.thread.options if self.thread else {}
-        return Budget(self.usage, options.get("max_calls"), options.get("max_tokens"))
+        return Budget(self.usage, self.options.get("max_calls"), self.options.get("max_tokens"))
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return self.thread.options if self.thread else {}
+
+    @property
+    def skills(self) -> Skills:
+        return self.tools.skills
+
+    @property
+    def memory(self) -> Memory | None:
+        store, scope = get_store(), self.thread.scope if self.thread else Scope()
+        return memory_of(self.settings, scope, store) if store else None
 
     @property
     def store(self) -> BaseStore | None:
@@ -94,10 +115,15 @@ class ThreadBench:
             for endpoint in [endpoint_for(role, self.settings) for role in roles]:
                 await self._served(endpoint)
 
-    async def model(self, role: str) -> Caller:
+    async def model(self, role: str, named: str = "") -> Caller:
         if self.models:
             return Caller(self.models(role), self.budget)
-        endpoint, second = endpoint_for(role, self.settings), fallback_endpoint(self.settings)
+        endpoint = (
+            named_endpoint(f"The specialist {role}", named, self.settings)
+            if named
+            else endpoint_for(role, self.settings)
+        )
+        second = fallback_endpoint(self.settings)
 
         async def fallback() -> BaseChatModel:
             assert second
@@ -106,18 +132,48 @@ class ThreadBench:
         has_fallback = second and second != endpoint
         return Caller(await connect(await self._served(endpoint)), self.budget, fallback if has_fallback else None)
 
-    async def kit(self, role: str) -> Kit:
-        return await self.tools.kit(role)
+    async def kit(self, role: str, *, full: bool = False) -> Kit:
+        return await self.tools.kit(role, full=full)
+
+    async def settle_folder(self, *, approved: bool) -> None:
+        """Only the CLI can have offered the folder, and only that one can become the workspace."""
+        if self.thread and (folder := self.options.get("offer")):
+            chosen: dict[str, Any] = (
+                {"workspace": folder, "always": [], "always_for": {}} if approved else {"declined": True}
+            )
+            self.thread = await asyncio.to_thread(Threads(self.settings).set_options, self.thread, offer=None, **chosen)
+            self.tools.options = self.thread.options
+
+    async def inventory(self) -> Inventory:
+        if self._inventory is None:
+            self._inventory = await asyncio.to_thread(self._take_inventory)
+        return self._inventory
+
+    async def describe_documents(self, request: str) -> str:
+        return await asyncio.to_thread((await self.inventory()).describe, request)
+
+    async def inputs(self, sources: Sequence[str]) -> list[Input]:
+        return await asyncio.to_thread(lay_out, await self.inventory(), sources, self.tools.scratch / "inputs")
+
+    async def conversations(self) -> Callable[[str], list[Passage]] | None:
+        if not self.thread or not await asyncio.to_thread(other_threads, self.settings, self.thread, 5):
+            return None
+        return partial(search_conversations, self.settings, self.thread)
 
     async def run_block(self, program: str) -> Outcome:
         return await self.tools.run_block(program)
 
     async def reach(self) -> list[str]:
-        return await self.tools.reach()
+        lines = await self.tools.reach()
+        return [*lines, "Research can search earlier conversations."] if await self.conversations() else lines
 
     async def retriever(self, *, attached_only: bool = False) -> Retriever:
         find = thread_libraries if attached_only else libraries_of
         return Retriever(libraries=await asyncio.to_thread(find, self.settings, self.thread))
+
+    def _take_inventory(self) -> Inventory:
+        *attached, project = libraries_of(self.settings, self.thread)
+        return Inventory(attached, [project])
 
     async def _served(self, endpoint: Endpoint) -> Endpoint:
         return endpoint if endpoint.base_url else await asyncio.to_thread(serve, endpoint, self.settings.hub)

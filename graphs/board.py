@@ -43,7 +43,7 @@ async def when_ready(
     board.arrived[step["id"]].set()
     try:
         inputs = [ended for ended in await asyncio.gather(*map(board.result_of, needs)) if ended]
-        if len(inputs) == len(needs) and not any(need["status"] == "waiting" for need in inputs):
+        if len(inputs) == len(needs) and not any(map(_holds_back, inputs)):
             board.results[step["id"]] = await work(inputs)
     except BaseException:
         close(wave)  # a resumed wave may run on another loop
@@ -53,6 +53,11 @@ async def when_ready(
     return board.results.get(step["id"])
 
 
+def _holds_back(need: Step) -> bool:
+    """It waits for the user, or its output for the supervisor."""
+    return need["status"] == "waiting" or (need["status"] == "done" and need["review"])
+
+
 def close(wave: str) -> None:
     _boards.pop(wave, None)
 
@@ -60,4 +65,5 @@ def close(wave: str) -> None:
 def in_order(steps: list[Step]) -> list[Step]:
     """Needed steps first, or waiting ones could fill every slot of a run with limited concurrency."""
     by_id = {step["id"]: step for step in steps}
-    return [by_id[name] for name in TopologicalSorter({step["id"]: step["needs"] for step in steps}).static_order()]
+    order = TopologicalSorter({step["id"]: step["needs"] for step in steps}).static_order()
+    return [by_id[name] for name in order if name in by_id]

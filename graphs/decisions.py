@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from agents.approval import KINDS, Pending
+from agents.approval import KINDS, PLAN, Pending
 from agents.errors import UsageError
 
 
@@ -19,7 +19,9 @@ class Answer:
 Decide = Callable[[Sequence[Pending]], list[Answer]]
 
 
-def from_flags(*, approve: bool, reject: bool, only: Collection[str], reason: str) -> Decide | None:
+def from_flags(*, approve: bool, reject: bool, only: Collection[str], reason: str, amend: str = "") -> Decide | None:
+    if amend:  # to a plan, a rejection with a reason is an amendment
+        reject, only, reason = True, [PLAN], amend
     if approve and reject:
         raise UsageError("Give --approve or --reject, not both. To mix them, resume twice with --only ID.")
     if not (approve or reject):

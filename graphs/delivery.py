@@ -1,15 +1,19 @@
 """Puts the result together from the steps' own words. No model retells them."""
 
+import asyncio
 from collections.abc import Collection, Sequence
+from pathlib import PurePath
 from typing import Any
 
 from langchain_core.messages import AIMessage
 
-from agents.checks import failures
 from agents.errors import RunError
+from agents.inputs import is_picture, picture_link
 from agents.labels import Citation, Ledger, labels_in
 from agents.language import is_chinese
+from agents.prompt import fenced
 from graphs.bench import ThreadBench
+from graphs.nodes import is_doubted
 from graphs.report import files_of, problems
 from graphs.state import State, Step
 from graphs.turns import erase_journals
@@ -17,36 +21,51 @@ from graphs.turns import erase_journals
 FILES_LISTED = 30
 
 
-async def deliver(state: State, bench: ThreadBench, shown: Collection[str], answer: str = "") -> dict[str, Any]:
-    """The end of a turn: the outputs of the `shown` steps, or the supervisor's own answer, and what code adds."""
+async def deliver(state: State, bench: ThreadBench, shown: Collection[str]) -> dict[str, Any]:
+    """The end of a turn: the outputs of the `shown` steps, what the supervisor says itself, and what code adds."""
     steps, chinese = state["steps"], is_chinese(state["request"])
     errors = list(dict.fromkeys(step["error"] or "" for step in steps if step["status"] == "failed"))
-    if not shown and not answer:
+    diff = await asyncio.to_thread(bench.tools.end_of_turn, state["request_id"])
+    if not shown and not state["answer"]:
         raise RunError(errors[0])
     # A text's own references must not seem to mean another step's sources.
     texts = [step for step in steps if step["id"] in shown and step["agent"] not in ("code", "math")]
     ledger = Ledger(n for s in texts for n in {*labels_in(s["output"])} - {cited["n"] for cited in s["citations"]})
     relabelled = {step["id"]: _relabelled(step, ledger) for step in sorted(steps, key=lambda s: s["id"] not in shown)}
     steps = [relabelled[step["id"]] for step in steps]
-    citations = ledger.citations(ledger.passages)
-    body = "\n\n".join(step["output"] for step in steps if step["id"] in shown) or answer
-    made = _listed(files_of(steps), chinese=chinese)
-    result = body + sources(citations, chinese=chinese) + made
+    citations, files = ledger.citations(ledger.passages), files_of(steps)
+    body = "\n\n".join(filter(None, [*(step["output"] for step in steps if step["id"] in shown), state["answer"]]))
+    body = "\n\n".join([body, *_dropped_pictures(body, steps, files)])
+    document, made = body + sources(citations, chinese=chinese), _listed(files, chinese=chinese)
+    result = document + made + (diff and f"\n\n{fenced(diff.rstrip(), 'diff')}")
+    notices = [*state["notices"], *(notice for step in steps for notice in step["notices"])]
     # A chat window shows only the message, so that must tell of failures too.
-    told = "\n\n".join([result, *(f"> {problem}" for problem in problems(steps))])
-    doubted = any(failures(step["checks"]) for step in steps)
-    metadata = {"body_length": len(body), "citations": citations, "doubted": doubted, "files": made}
+    told = "\n\n".join([result, *(f"> {line}" for line in [*problems(steps), *notices])])
+    metadata = {"citations": citations, "doubted": any(map(is_doubted, steps)), "files": made}
+    lengths = {"body_length": len(body), "document_length": len(document)}
     if not errors:
         await erase_journals(bench)
     return {
         "result": result,
-        "status": "partial" if errors else "done",
+        "status": "partial" if errors else "waiting" if state["asks"] else "done",
         "error": " ".join(errors) or None,
         "steps": steps,
         "citations": citations,
-        "files": files_of(steps),
-        "messages": [AIMessage(told, response_metadata=metadata)],
+        "files": files,
+        "diff": diff,
+        "notices": notices,
+        "messages": [AIMessage(told, response_metadata=metadata | lengths)],
     }
+
+
+def _dropped_pictures(body: str, steps: Sequence[Step], files: Sequence[str]) -> list[str]:
+    """A chart that a writer was given and left out."""
+    links = {picture_link(path): PurePath(path).name for path in files if is_picture(path)}
+    return [
+        link
+        for link, name in links.items()
+        if name not in body and link not in body and any(link in step["output"] for step in steps)
+    ]
 
 
 def _relabelled(step: Step, ledger: Ledger) -> Step:
@@ -61,6 +80,7 @@ def _listed(files: list[str], *, chinese: bool) -> str:
 
 
 def sources(citations: Sequence[Citation], *, chinese: bool) -> str:
-    heading, page = ("来源：", "，第 {} 页") if chinese else ("Sources:", ", page {}")
-    lines = [f"- [{c['n']}] {c['source']}{page.format(c['page']) if c['page'] else ''}" for c in citations]
+    heading, page, comma = ("来源：", "第 {} 页", "，") if chinese else ("Sources:", "page {}", ", ")
+    places = [[c["source"], page.format(c["page"]) if c["page"] else "", c.get("place", "")] for c in citations]
+    lines = [f"- [{c['n']}] {comma.join(filter(None, place))}" for c, place in zip(citations, places, strict=True)]
     return "\n".join(["", "", heading, *lines]) if lines else ""

@@ -16,6 +16,7 @@ from agents.models.client import connect
 from agents.models.context import Opening, Prompt
 from agents.models.local import serve
 from agents.models.profiles import PROFILES, Endpoint
+from agents.plan import Choices
 from agents.supervisor import plan_with
 from graphs import database
 from graphs.endpoints import ROLES, endpoint_for, fallback_endpoint
@@ -179,7 +180,7 @@ async def _calls_a_tool(model: Caller) -> str:
 
 
 async def _plans(model: Caller) -> str:
-    plan = await plan_with(model, Brief("Work out 15% of 80, and write a haiku about the result."), [])
+    plan = await plan_with(model, Brief("Work out 15% of 80, and write a haiku about the result."), Choices())
     if not plan.steps:
         raise RunError("It answered by itself instead of planning. Set a stronger TEAMWRIGHT_MODEL_SUPERVISOR.")
     return f"It plans: {', '.join(step.agent for step in plan.steps)}."

@@ -1,17 +1,23 @@
 """From the settings to the endpoint that a role talks to."""
 
 import logging
+import re
 from dataclasses import replace
+from fnmatch import fnmatch
 from functools import cache
 from urllib.parse import urlsplit
 
 from agents.errors import RunError
+from agents.models.budget import Price
 from agents.models.profiles import PROFILES, Endpoint, Profile, profile_of_host
 from graphs.settings import Settings
 
 log = logging.getLogger("teamwright")
 
 ROLES = ("supervisor", "research", "writer", "corrector", "polisher", "code", "math", "assistant", "summarizer")
+PRICE = re.compile(
+    r"(?P<model>\S+?) *= *(?P<currency>[^\d\s.-]*) *(?P<input>\d*\.?\d+) */ *(?P=currency)? *(?P<output>\d*\.?\d+)"
+)
 HOSTED = [profile for profile in PROFILES.values() if profile.needs_key]
 LOCAL = PROFILES["local"]
 
@@ -41,8 +47,22 @@ def named_endpoint(variable: str, name: str, settings: Settings) -> Endpoint:
     profile = endpoint.profile.for_model(endpoint.model)
     timeout, context = settings.timeout or profile.timeout, settings.context_tokens or profile.context_tokens
     body = {**profile.body, **({profile.output_field: settings.output_tokens} if settings.output_tokens else {})}
-    profile = replace(profile, timeout=timeout, context_tokens=context, body=body)
+    profile = replace(profile, timeout=timeout, context_tokens=context, body=body, price=_price(endpoint, settings))
     return replace(endpoint, profile=profile, max_requests=settings.max_requests)
+
+
+def _price(endpoint: Endpoint, settings: Settings) -> Price | None:
+    prices = [PRICE.fullmatch(entry.strip()) for entry in re.split("[,，;；]", settings.prices) if entry.strip()]
+    if not all(prices) or len({price["currency"] for price in prices if price}) > 1:
+        raise RunError(
+            "TEAMWRIGHT_PRICES is not valid. Give each model's price for a million tokens in and out, in one currency, "
+            "as in deepseek-flash=¥1/2,qwen*=¥0.8/2."
+        )
+    names = (endpoint.model, f"{endpoint.profile.name}:{endpoint.model}")
+    for price in filter(None, prices):
+        if any(fnmatch(name, price["model"]) for name in names):
+            return Price(float(price["input"]), float(price["output"]), price["currency"])
+    return None
 
 
 def _implied_provider(settings: Settings) -> str:

@@ -43,7 +43,9 @@ def note_state(state: dict[str, Any], report: Report) -> None:
     report.steps, report.citations = state["steps"], state["citations"]
     report.status = "waiting" if state["status"] == "running" else state["status"]
     report.result, report.error = state["result"], state["error"]
-    report.body = report.result[: state["messages"][-1].response_metadata.get("body_length")]
+    report.diff, report.notices = state["diff"], state["notices"]
+    lengths = state["messages"][-1].response_metadata
+    report.body, report.document = (report.result[: lengths.get(key)] for key in ("body_length", "document_length"))
 
 
 def _note_steps(event: Event, report: Report) -> None:

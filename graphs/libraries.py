@@ -5,15 +5,22 @@ import logging
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from agents.errors import RunError, UsageError
 from graphs.endpoints import named_endpoint
+from graphs.places import memories_of
 from graphs.settings import Settings
 from graphs.threads import Scope, Thread, Threads
 from knowledge.embeddings import Embedder, LocalEmbedder
 from knowledge.ingest import add
 from knowledge.library import Library
 from knowledge.passages import fingerprint
+
+if TYPE_CHECKING:
+    from langgraph.store.base import BaseStore
+
+    from agents.memory import Memory
 
 log = logging.getLogger("teamwright")
 
@@ -36,6 +43,12 @@ def libraries_of(settings: Settings, thread: Thread | None) -> list[Library]:
     return [*thread_libraries(settings, thread), project_library(settings, thread.scope if thread else Scope())]
 
 
+def memory_of(settings: Settings, scope: Scope, store: "BaseStore") -> "Memory":
+    from agents.memory import Memory
+
+    return Memory(store, memories_of(scope.user, scope.project), lambda: _embedder(settings))
+
+
 def attach(settings: Settings, thread: Thread, paths: Sequence[Path], encoding: str = "") -> None:
     """Adds `paths` to the thread's library, and brings what was attached before up to date."""
     roots = existing(paths)
@@ -48,7 +61,7 @@ def attach(settings: Settings, thread: Thread, paths: Sequence[Path], encoding: 
     if not roots:
         return
     docs = list(dict.fromkeys([*thread.options.get("docs", []), *map(str, roots)]))
-    (library,) = thread_libraries(settings, Threads(settings.home).set_options(thread, docs=docs))
+    (library,) = thread_libraries(settings, Threads(settings).set_options(thread, docs=docs))
     changes = add(library, roots, known_encoding(encoding))
     if not (changes.added or changes.updated or changes.unchanged):
         causes = [f"{path}: {cause}" for path, cause in changes.left_out.items()] or ["it has no files"]

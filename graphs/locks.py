@@ -5,14 +5,16 @@ from pathlib import Path
 from filelock import BaseFileLock, FileLock, Timeout
 
 from agents.errors import RunError
+from graphs.settings import Settings
 from knowledge.passages import fingerprint
 
 # A run that was just cancelled may still be letting go.
 PATIENCE_SECONDS = 1
 
 
-def lock_thread(home: Path, thread_id: str) -> BaseFileLock:
+def lock_thread(settings: Settings, thread_id: str) -> BaseFileLock:
     """The caller releases it, on any thread."""
+    home = settings.home
     lock = FileLock(lock_path(home, thread_id), thread_local=False)
     try:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)

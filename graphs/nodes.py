@@ -1,27 +1,31 @@
 """What the graphs' nodes share: being callable with or without `await`, and doing one step."""
 
+import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
 from langgraph.config import get_stream_writer
 from langgraph.errors import GraphBubbleUp
 
+from agents import editors
 from agents.approval import Waiting
 from agents.brief import Bench, Brief, Said, Work
 from agents.checks import failures
 from agents.errors import AgentError, RunError, UsageError
 from graphs.bench import ThreadBench
 from graphs.compiled import BENCH
-from graphs.state import Step
+from graphs.state import State, Step, conversation
 from knowledge.errors import KnowledgeError
 from tools.loop import wait_for
 
 log = logging.getLogger("teamwright")
 
 Agent = Callable[[Brief, Bench], Awaitable[Work]]
+EDITORS: dict[str, Agent] = {role: partial(editors.edit, role) for role in ("corrector", "polisher")}
 
 
 def node(work: Callable[[Any, ThreadBench], Awaitable[Any]]) -> Runnable[Any, Any]:
@@ -41,9 +45,24 @@ def announce(kind: str, **details: Any) -> None:
     get_stream_writer()({"type": kind, **details})
 
 
+def is_doubted(step: Step) -> bool:
+    """A wrong length or language, or a dropped edit, casts no doubt on the facts."""
+    return any(check["name"] not in ("length", "language", "preserved") for check in failures(step["checks"]))
+
+
 def output_of(step: Step) -> Said:
-    return Said(
-        by=step["agent"], text=step["output"], citations=step["citations"], doubted=bool(failures(step["checks"]))
+    return Said(by=step["agent"], text=step["output"], citations=step["citations"], doubted=is_doubted(step))
+
+
+async def brief_of(state: State, bench: ThreadBench, step: Step | None = None) -> Brief:
+    skills = await asyncio.to_thread(lambda: bench.skills.chosen(state["request"], step["skills"] if step else ()))
+    return Brief(
+        state["request"],
+        conversation(state),
+        turn=state["request_id"],
+        memories=state["memories"],
+        skills=skills,
+        reads=step["reads"] if step else (),
     )
 
 
@@ -75,7 +94,9 @@ async def perform(step: Step, agent: Agent, brief: Brief, bench: ThreadBench) ->
         # A new plan's steps would not know what this one has already done.
         avoidable = isinstance(error, AgentError) and not journal.effects
         step = {**step, "status": "failed", "error": cause, "avoidable": avoidable}
-    step = {**step, "files": journal.files}
+    for notice in journal.notices[len(step["notices"]) :]:
+        log.warning(notice)
+    step = {**step, "files": journal.files, "notices": journal.notices}
     announce("ended", step=step)
     return step
 

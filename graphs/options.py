@@ -7,9 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 from agents.approval import KINDS
 from agents.errors import UsageError
+from graphs.output import output_record
 
 if TYPE_CHECKING:
     from graphs.settings import Settings
+
+# How a thread's record stands between tasks.
+FOR_ONE_TASK: dict[str, Any] = {"allow": [], "max_calls": None, "max_tokens": None, "offer": None}
+FOR_ONE_TASK |= {"web": False, "plan": False, "keep_open": False, "output": None}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,11 +33,36 @@ class Options:
     allow: str = ""
     max_calls: int | None = None
     max_tokens: int | None = None
+    plan: bool = False
+    output: Path | None = None
+    overwrite: bool = False
+    # The file whose text is the pipeline's draft.
+    source: Path | None = None
+    keep_open: bool = False
+    # There is a terminal in which to ask whether the current folder is to be the workspace.
+    offer_folder: bool = False
     settings: "Settings | None" = field(default=None, repr=False)
 
     def for_new_task(self, earlier: dict[str, Any]) -> dict[str, Any]:
         """The workspace and the MCP file stay with the thread. The rest holds for this task and its resumes."""
-        record = {"web": self.web, "allow": [], "max_calls": None, "max_tokens": None, "folder": str(Path.cwd())}
+        here, docs = (
+            Path.cwd(),
+            [*(path.expanduser().resolve() for path in self.docs), *map(Path, earlier.get("docs", []))],
+        )
+        # Not a folder that holds all of the user's files.
+        offers = self.offer_folder and not (self.yes or earlier.get("declined") or Path.home().is_relative_to(here))
+        chosen: dict[str, Any] = {
+            "web": self.web,
+            "plan": self.plan,
+            "keep_open": self.keep_open,
+            "encoding": self.encoding,
+        }
+        chosen |= output_record(self.output, self.source, docs, overwrite=self.overwrite)
+        # An answer to the supervisor's question belongs to the task that it was asked about.
+        record = (
+            {name: value for name, value in chosen.items() if value} if earlier.get("asked") else FOR_ONE_TASK | chosen
+        )
+        record |= {"folder": str(here), "offer": str(here) if offers else None, "asked": False}
         if self.mcp:
             record["mcp"] = _existing(self.mcp, "--mcp", is_folder=False)
         if self.workspace:

@@ -2,9 +2,10 @@
 
 import asyncio
 import shutil
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from langchain_core.runnables import RunnableConfig
@@ -18,9 +19,10 @@ from agents.journal import erase
 from graphs.database import connect, setup_lock
 from graphs.libraries import thread_libraries
 from graphs.locks import lock_path, lock_thread
-from graphs.places import journals_of, scratch_of, transcript_of
+from graphs.places import changes_of, journals_of, scratch_of, transcript_of
 from graphs.settings import Settings, load_settings
 from graphs.threads import Threads, note_activity
+from graphs.transcript import Record, transcript
 
 if TYPE_CHECKING:
     from graphs.compiled import Graph
@@ -64,12 +66,13 @@ class Saver(SqliteSaver):
     def delete_thread(self, thread_id: str) -> None:
         """Everything that the thread stored. Its record goes last, so that a deletion cut short can be repeated."""
         home, thread_id = self.settings.home, str(thread_id)
-        lock = lock_thread(home, thread_id)
+        lock = lock_thread(self.settings, thread_id)
         try:
-            for library in thread_libraries(self.settings, Threads(home).by_id(thread_id)):
+            for library in thread_libraries(self.settings, Threads(self.settings).by_id(thread_id)):
                 library.destroy()
-            if (scratch := scratch_of(home, thread_id)).exists():
-                shutil.rmtree(scratch)
+            for folder in (scratch_of(home, thread_id), changes_of(home, thread_id)):
+                if folder.exists():
+                    shutil.rmtree(folder)
             with closing(Store(self.settings)) as store:
                 erase(store, journals_of(thread_id))
                 erase(store, transcript_of(thread_id))
@@ -122,11 +125,19 @@ class Store(SqliteStore):
 
 
 @contextmanager
-def open_saved_graph(name: str, settings: Settings) -> Iterator["Graph"]:
+def open_records(settings: Settings) -> Iterator[Callable[[str], list[Record]]]:
+    """A function from a thread's id to its whole conversation."""
+    with closing(Saver(settings)) as saver, closing(Store(settings)) as store:
+        yield lambda thread_id: transcript(thread_id, saver.values(thread_id), store)
+
+
+@contextmanager
+def open_saved_graph(name: str, settings: Settings, folder: Path | None = None) -> Iterator["Graph"]:
     if name not in GRAPHS:
         raise UsageError(f"There is no graph {name!r}. Choose from {', '.join(GRAPHS)}.")
     with closing(Saver(settings)) as saver, closing(Store(settings)) as store:
-        graph = import_module(f"graphs.{name}").build_graph(saver, store, settings=settings)
+        specialists = {"folder": folder} if name == "team" else {}
+        graph = import_module(f"graphs.{name}").build_graph(saver, store, settings=settings, **specialists)
         yield graph.with_config(metadata={"graph_id": name})
 
 

@@ -1,5 +1,6 @@
 """The pipeline: begin → writer → corrector → polisher → finish. Given a `draft`, it starts at the corrector."""
 
+from dataclasses import replace
 from functools import cache, partial
 from typing import Annotated, Any
 
@@ -9,14 +10,13 @@ from langgraph.store.base import BaseStore
 from langgraph.types import Checkpointer, Overwrite
 from typing_extensions import TypedDict
 
-from agents import editors, writer
-from agents.brief import Brief
+from agents import writer
 from graphs.bench import Models, ThreadBench
 from graphs.compiled import Graph, compiled
 from graphs.delivery import deliver
-from graphs.nodes import announce, blocked, node, output_of, perform
+from graphs.nodes import EDITORS, announce, blocked, brief_of, node, output_of, perform
 from graphs.settings import Settings
-from graphs.state import Input, Output, State, conversation, new_step
+from graphs.state import Input, Output, State, new_step
 from graphs.task import checked_task
 from graphs.turns import new_turn, reopened
 
@@ -61,7 +61,7 @@ def first_role(state: PipelineState) -> str:
 
 async def write(state: PipelineState, bench: ThreadBench) -> dict[str, Any]:
     drafting = partial(writer.work, from_attachments=True)
-    step = await perform(state["steps"][0], drafting, Brief(state["request"], conversation(state)), bench)
+    step = await perform(state["steps"][0], drafting, await brief_of(state, bench), bench)
     return {"steps": [step], "draft": step["output"]}
 
 
@@ -70,8 +70,8 @@ async def edit(role: str, state: PipelineState, bench: ThreadBench) -> dict[str,
     before = steps[steps[role]["needs"][0]]
     if before["status"] != "done":
         return {"steps": [blocked(steps[role], by=before)]}
-    brief = Brief(state["request"], inputs=[output_of(before)])
-    step = await perform(steps[role], partial(editors.edit, role), brief, bench)
+    brief = replace(await brief_of(state, bench), inputs=[output_of(before)])
+    step = await perform(steps[role], EDITORS[role], brief, bench)
     return {"steps": [step], OUTPUT_KEYS[role]: step["output"]}
 
 
@@ -90,7 +90,7 @@ def build_graph(
 ) -> Graph:
     builder = StateGraph(PipelineState, input_schema=PipelineInput, output_schema=PipelineOutput)
     builder.add_node("begin", node(begin)).add_node("writer", node(write)).add_node("finish", node(finish))
-    for role in ("corrector", "polisher"):
+    for role in EDITORS:
         builder.add_node(role, node(partial(edit, role)))
     builder.add_edge("writer", "corrector").add_edge("corrector", "polisher").add_edge("polisher", "finish")
     builder.add_edge(START, "begin").add_edge("finish", END)

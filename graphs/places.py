@@ -16,3 +16,12 @@ def journals_of(thread_id: str) -> tuple[str, ...]:
 
 def transcript_of(thread_id: str) -> tuple[str, ...]:
     return ("transcripts", fingerprint(thread_id))
+
+
+def changes_of(home: Path, thread_id: str) -> Path:
+    """What `undo` needs."""
+    return home / "changes" / fingerprint(thread_id)[:16]
+
+
+def memories_of(user: str, project: str) -> tuple[str, ...]:
+    return ("memories", fingerprint(user, project))

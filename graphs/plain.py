@@ -48,6 +48,9 @@ def leave(code: int, *, at_once: bool = False) -> NoReturn:
         sys.exit(code)
     import psutil
 
+    from tools.closing import close_all
+
+    close_all()
     # An ordinary exit would wait for worker threads, which may be in the middle of a long download.
     for child in psutil.Process().children(recursive=True):
         with suppress(psutil.Error):
@@ -65,12 +68,12 @@ def main(graph: str) -> NoReturn:
     parser.add_argument("--user", default="default")
     parser.add_argument("--docs", type=Path, action="append", default=[])
     parser.add_argument("--encoding", default="")
-    for name in ("--workspace", "--mcp"):
+    for name in ("--workspace", "--mcp", "--output"):
         parser.add_argument(name, type=Path)
     for name in ("--max-calls", "--max-tokens"):
         parser.add_argument(name, type=int)
     parser.add_argument("--allow", default="")
-    for name in ("--web", "--yes", "--strict", "--json"):
+    for name in ("--web", "--yes", "--plan", "--overwrite", "--strict", "--json"):
         parser.add_argument(name, action="store_true")
     given = vars(parser.parse_args())
     use_utf8()

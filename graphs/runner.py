@@ -4,13 +4,14 @@ import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from agents.errors import RunError, UsageError
 from graphs.decisions import Decide
 from graphs.options import Options
 from graphs.report import INTERRUPTED, WRONG_USAGE, Event, Report
 from graphs.task import read_task
-from knowledge.errors import KnowledgeError
+from knowledge.errors import KnowledgeError, UnreadableError
 
 log = logging.getLogger("teamwright")
 
@@ -36,10 +37,13 @@ def run(graph: str, task: str, options: Options, listen: Listen = _ignore, decid
 
         # Whatever can be refused is refused before a thread is made or a document is read.
         docs, scope = existing(options.docs), Scope(options.user, options.project)
+        given = {"task": task} | ({"draft": _draft(options.source, options.encoding)} if options.source else {})
         options.for_new_task({})
+        if options.plan and graph != "team":
+            raise UsageError("Only the team makes a plan. Leave out --plan, or use `teamwright run`.")
         settings = options.settings or load_settings()
         endpoint_for(LEADS[graph], settings)
-        thread = Threads(settings.home).choose(scope, options.thread, latest=options.latest)
+        thread = Threads(settings).choose(scope, options.thread, latest=options.latest)
         report.thread = thread.name
 
         from graphs.drive import Drive
@@ -47,7 +51,7 @@ def run(graph: str, task: str, options: Options, listen: Listen = _ignore, decid
         with Drive.holding(settings, thread, report, listen) as drive:
             drive.record(options.for_new_task(drive.thread.options))
             attach(settings, drive.thread, docs, options.encoding)
-            drive.start(graph, {"task": task}, decide)
+            drive.start(graph, given, decide)
     return report
 
 
@@ -63,13 +67,26 @@ def resume(
         from graphs.threads import Scope, Threads
 
         settings, scope = options.settings or load_settings(), Scope(options.user, options.project)
-        threads = Threads(settings.home)
+        threads = Threads(settings)
         thread = threads.get(scope, options.thread) if options.thread else threads.choose(scope, None, latest=True)
         report.thread = thread.name
         with Drive.holding(settings, thread, report, listen) as drive:
             drive.record(changes)
             drive.carry_on(given, decide, newly_allowed=bool(changes.get("allow")))
     return report
+
+
+def _draft(path: Path, encoding: str) -> str:
+    from graphs.libraries import existing, known_encoding
+    from knowledge.manuscripts import open_manuscript
+
+    try:
+        manuscript = open_manuscript(existing([path])[0], known_encoding(encoding))
+    except UnreadableError as error:
+        raise UsageError(f"Cannot edit {path}: {error}.") from None
+    if manuscript.guessed_encoding:
+        log.warning("%s was read as %s. If that is wrong, give --encoding.", path, manuscript.guessed_encoding)
+    return manuscript.text.rstrip("\n")
 
 
 @contextmanager

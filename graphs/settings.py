@@ -31,6 +31,7 @@ class Settings(BaseSettings):
     timeout: float | None = Field(None, alias="TEAMWRIGHT_TIMEOUT", gt=0, allow_inf_nan=False)
     context_tokens: int | None = Field(None, alias="TEAMWRIGHT_CONTEXT_TOKENS", ge=2048)
     output_tokens: int | None = Field(None, alias="TEAMWRIGHT_OUTPUT_TOKENS", ge=1)
+    prices: str = Field("", alias="TEAMWRIGHT_PRICES")
     max_requests: int = Field(16, alias="TEAMWRIGHT_MAX_REQUESTS", ge=1)
     step_calls: int = Field(30, alias="TEAMWRIGHT_STEP_CALLS", ge=1)
     assistant_calls: int = Field(200, alias="TEAMWRIGHT_ASSISTANT_CALLS", ge=1)

@@ -22,6 +22,11 @@ class Step(TypedDict):
     agent: str
     task: str
     needs: list[str]
+    # The sources of documents to read whole, and the names of skills.
+    reads: list[str]
+    skills: list[str]
+    # The supervisor has yet to see its output, and its dependants wait for that.
+    review: bool
     status: Literal["waiting", "done", "failed", "blocked"]
     output: str
     checks: list[Check]
@@ -32,6 +37,7 @@ class Step(TypedDict):
     # The calls on which a waiting step waits, if it has begun.
     pending: list[Pending]
     files: list[str]
+    notices: list[str]
     # Names its journal. Ids come round again, in later plans and turns.
     key: str
     attempt: int
@@ -43,6 +49,9 @@ def new_step(id: str, agent: str, task: str = "", needs: list[str] | None = None
         agent=agent,
         task=task,
         needs=list(dict.fromkeys(needs or [])),
+        reads=[],
+        skills=[],
+        review=False,
         status="waiting",
         output="",
         checks=[],
@@ -51,6 +60,7 @@ def new_step(id: str, agent: str, task: str = "", needs: list[str] | None = None
         avoidable=False,
         pending=[],
         files=[],
+        notices=[],
         key=uuid4().hex,
         attempt=0,
     )
@@ -72,11 +82,15 @@ class Input(TypedDict, total=False):
 class Output(TypedDict, total=False):
     messages: Annotated[list[AnyMessage], add_messages]
     result: str
-    status: Literal["running", "done", "partial"]
+    status: Literal["running", "done", "partial", "waiting"]
     error: str | None
     steps: Annotated[list[Step], update_steps]
     citations: list[Citation]
     files: list[str]
+    # Of the user's folder.
+    diff: str
+    # Such as what was remembered.
+    notices: list[str]
 
 
 class State(Input, Output, total=False):
@@ -86,6 +100,28 @@ class State(Input, Output, total=False):
     # How many of `messages` the summary covers, and how many more have moved to the store.
     summarised: int
     archived: int
+    turns: int
+    memories: list[str]
+    # Finished steps of earlier turns, which a plan can need.
+    earlier: list[Step]
+    # What the supervisor says itself, and whether that is a question.
+    answer: str
+    asks: bool
+    # How the user wants a proposed plan changed.
+    amendment: str
+
+
+class TeamOutput(Output, total=False):
+    research: str
+    draft: str
+    code: str
+    math: str
+    round_count: int
+    supervisor_thoughts: str
+
+
+class TeamState(State, TeamOutput, total=False):
+    wave: str
 
 
 def conversation(state: State) -> list[Said]:

@@ -1,58 +1,49 @@
 """The team: the supervisor plans once, and code sends each step to its specialist.
 
-begin → supervisor → research_agent, writer_agent, code_agent, math_agent (side by side) → collect → finish
+begin → supervisor → research_agent, writer_agent, code_agent, math_agent… (side by side) → collect → finish
 
-From collect, steps go round again by way of approval, or to the supervisor for a new plan.
+From collect, steps go round again by way of approval, or to the supervisor for a review or a new plan.
 """
 
-from functools import cache
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
 from langgraph.graph import END, START, StateGraph
 from langgraph.store.base import BaseStore
-from langgraph.types import Checkpointer, Overwrite, Send
+from langgraph.types import Checkpointer, Send
 from typing_extensions import TypedDict
 
-from agents import code, math, research, supervisor, writer
-from agents.brief import Brief, Said
-from agents.errors import RunError
-from agents.plan import MAX_STEPS, PlannedStep
+from agents import code, custom, math, research, writer
+from agents.plan import MAX_STEPS
 from graphs import board
 from graphs.approval import approval, waits
 from graphs.bench import Models, ThreadBench
 from graphs.compiled import Graph, compiled
+from graphs.customs import specialists_in
 from graphs.delivery import deliver
-from graphs.nodes import Agent, announce, blocked, node, output_of, perform
+from graphs.nodes import EDITORS, Agent, blocked, brief_of, node, output_of, perform
+from graphs.planning import MAX_PLANS, awaits_review, plan
 from graphs.settings import Settings
-from graphs.state import Input, Output, State, Step, conversation, new_step
+from graphs.state import Input, State, Step, TeamOutput, TeamState
 from graphs.turns import new_turn, reopened
 
 AGENTS: dict[str, Agent] = {"research": research.work, "writer": writer.work, "code": code.work, "math": math.work}
 OUTPUT_KEYS = {"research": "research", "writer": "draft", "code": "code", "math": "math"}
-MAX_PLANS = 3
-
-
-class TeamOutput(Output, total=False):
-    research: str
-    draft: str
-    code: str
-    math: str
-    round_count: int
-    supervisor_thoughts: str
-
-
-class TeamState(State, TeamOutput, total=False):
-    answer: str
-    wave: str
+# What a specialist may see of the state.
+SHARED = ("request", "request_id", "messages", "summary", "summarised", "memories")
 
 
 class Assignment(TypedDict):
     wave: str
     step: Step
     needs: list[Step]
-    request: str
-    conversation: list[Said]
+    # The task of the writer whose text it is, where the plan has several writers.
+    part: str | None
+    turn: State
 
 
 async def begin(state: TeamState, bench: ThreadBench) -> dict[str, Any]:
@@ -60,51 +51,53 @@ async def begin(state: TeamState, bench: ThreadBench) -> dict[str, Any]:
         return reopened(state) | {"wave": uuid4().hex, "round_count": min(1, state.get("round_count", 0))}
     await bench.tools.servers()
     turn = await new_turn(state, bench, ["supervisor", *AGENTS])
-    return turn | dict.fromkeys([*OUTPUT_KEYS.values(), "answer", "supervisor_thoughts"], "") | {"round_count": 0}
+    return turn | dict.fromkeys([*OUTPUT_KEYS.values(), "supervisor_thoughts"], "") | {"round_count": 0}
 
 
-def after_begin(state: TeamState) -> list[Send] | str:
-    return dispatch(state) if state["steps"] else "supervisor"
+def route(nodes: Mapping[str, str], state: TeamState) -> list[Send] | str:
+    steps = state["steps"]
+    waiting, failed = ([step for step in steps if step["status"] == status] for status in ("waiting", "failed"))
+    can_plan = all(step["avoidable"] for step in failed)
+    if waits(state):
+        return "approval"
+    if state["amendment"] or not (steps or state["answer"]):
+        return "supervisor"
+    if awaits_review(state):
+        return "supervisor" if can_plan else "finish"
+    if waiting:
+        # A specialist whose file is gone has no node, and any other will say so.
+        return [
+            Send(nodes.get(step["agent"], "research_agent"), _assignment(step, state))
+            for step in board.in_order(waiting)
+        ]
+    return "supervisor" if failed and can_plan and state["round_count"] < MAX_PLANS else "finish"
 
 
-async def plan(state: TeamState, bench: ThreadBench) -> dict[str, Any]:
-    announce("planning")
-    finished = [step for step in state["steps"] if step["status"] == "done"]
-    unfinished = [(_planned(step), step["error"] or "") for step in state["steps"] if step["status"] != "done"]
-    brief = Brief(state["request"], conversation(state))
-    update = {"round_count": state["round_count"] + 1, "wave": uuid4().hex}
-    try:
-        made = await supervisor.make_plan(brief, bench, [*map(_planned, finished)], unfinished)
-    except RunError:
-        if not unfinished:
-            raise
-        return update  # what finished under the earlier plan is still delivered
-    if not made.steps:
-        return update if unfinished else update | {"answer": made.answer, "supervisor_thoughts": made.thoughts}
-    steps = [*finished, *(new_step(**step.model_dump()) for step in made.steps)]
-    announce("plan", steps=steps)
-    return update | {"steps": Overwrite(steps), "supervisor_thoughts": made.thoughts}
+def _assignment(step: Step, state: TeamState) -> Assignment:
+    by_id = {step["id"]: step for step in (*state["earlier"], *state["steps"])}
+    author = by_id[step["id"].rpartition(".")[0]] if step["agent"] in EDITORS else step
+    has_several = sum(other["agent"] == "writer" for other in state["steps"]) > 1
+    turn: Any = {key: value for key, value in state.items() if key in SHARED}
+    needs = [by_id[name] for name in step["needs"]]
+    return Assignment(
+        wave=state["wave"], step=step, needs=needs, part=author["task"] if has_several else None, turn=turn
+    )
 
 
-def dispatch(state: TeamState) -> list[Send] | str:
-    by_id, recent = {step["id"]: step for step in state["steps"]}, conversation(state)
-    sends = []
-    for step in board.in_order(state["steps"]):
-        if step["status"] == "waiting":
-            needs = [by_id[name] for name in step["needs"]]
-            job = Assignment(wave=state["wave"], step=step, needs=needs, request=state["request"], conversation=recent)
-            sends.append(Send(f"{step['agent']}_agent", job))
-    return sends or "finish"
-
-
-async def specialist(job: Assignment, bench: ThreadBench) -> dict[str, Any]:
+async def specialist(agents: Mapping[str, Agent], job: Assignment, bench: ThreadBench) -> dict[str, Any]:
     step = job["step"]
 
     async def work(needs: list[Step]) -> Step:
         if missing := [need for need in needs if need["status"] != "done"]:
             return blocked(step, by=missing[0])
-        brief = Brief(job["request"], job["conversation"], step["task"], [*map(output_of, needs)])
-        return await perform(step, AGENTS[step["agent"]], brief, bench)
+        brief = replace(
+            await brief_of(job["turn"], bench, step),
+            step=job["part"] or step["task"],
+            inputs=[*map(output_of, needs)],
+            sole_writer=job["part"] is None,
+            may_decline=True,
+        )
+        return await perform(step, agents.get(step["agent"], custom.missing), brief, bench)
 
     ended = await board.when_ready(job["wave"], step, job["needs"], work)
     return {"steps": [ended] if ended else []}
@@ -115,27 +108,13 @@ def collect(state: TeamState) -> dict[str, Any]:
     return {"wave": uuid4().hex}
 
 
-def after_collect(state: TeamState) -> list[Send] | str:
-    if waits(state):
-        return "approval"
-    failed = [step for step in state["steps"] if step["status"] == "failed"]
-    settled = all(step["status"] != "waiting" for step in state["steps"])
-    if settled and failed and all(step["avoidable"] for step in failed) and state["round_count"] < MAX_PLANS:
-        return "supervisor"
-    return dispatch(state)
-
-
 async def finish(state: TeamState, bench: ThreadBench) -> dict[str, Any]:
     done = [step for step in state["steps"] if step["status"] == "done"]
-    rewritten = {need for step in done if step["agent"] == "writer" for need in step["needs"]}
-    update = await deliver(state, bench, {step["id"] for step in done} - rewritten, state["answer"])
+    rewritten = {need for step in done if step["agent"] in ("writer", *EDITORS) for need in step["needs"]}
+    update = await deliver(state, bench, {step["id"] for step in done} - rewritten)
     for agent, key in OUTPUT_KEYS.items():
         update[key] = "\n\n".join(s["output"] for s in update["steps"] if s["agent"] == agent and s["output"])
     return update
-
-
-def _planned(step: Step) -> PlannedStep:
-    return PlannedStep.model_validate(step)
 
 
 def build_graph(
@@ -144,20 +123,26 @@ def build_graph(
     *,
     settings: Settings | None = None,
     models: Models | None = None,
+    folder: Path | None = None,
 ) -> Graph:
-    specialists = [f"{agent}_agent" for agent in AGENTS]
+    """The user's own specialists are those of `folder`, or else of the current one."""
+    own = specialists_in(folder or Path.cwd())
+    agents = AGENTS | {name: one.work for name, one in own.items()}
+    nodes = {name: f"{name}_agent" for name in agents} | {name: name for name in EDITORS}
     builder = StateGraph(TeamState, input_schema=Input, output_schema=TeamOutput)
-    builder.add_node("begin", node(begin)).add_node("supervisor", node(plan))
-    for name in specialists:
-        builder.add_node(name, node(specialist), input_schema=Assignment).add_edge(name, "collect")
+    builder.add_node("begin", node(begin))
+    builder.add_node("supervisor", node(partial(plan, {name: one.description for name, one in own.items()})))
+    for name in nodes.values():
+        builder.add_node(name, node(partial(specialist, agents | EDITORS)), input_schema=Assignment)
+        builder.add_edge(name, "collect")
     builder.add_node(collect).add_node("approval", node(approval)).add_node("finish", node(finish))
     builder.add_edge(START, "begin").add_edge("finish", END)
-    builder.add_conditional_edges("begin", after_begin, ["supervisor", *specialists, "finish"])
-    for name in ("supervisor", "approval"):
-        builder.add_conditional_edges(name, dispatch, [*specialists, "finish"])
-    builder.add_conditional_edges("collect", after_collect, [*specialists, "approval", "supervisor", "finish"])
+    for name in ("begin", "supervisor", "approval", "collect"):
+        builder.add_conditional_edges(
+            name, partial(route, nodes), ["supervisor", *nodes.values(), "approval", "finish"]
+        )
     # `invoke` would otherwise have fewer threads than a plan has steps, and checkpoints need some too.
-    return compiled(builder, "team", checkpointer, store, settings, models).with_config(max_concurrency=2 * MAX_STEPS)
+    return compiled(builder, "team", checkpointer, store, settings, models).with_config(max_concurrency=4 * MAX_STEPS)
 
 
 @cache
@@ -165,7 +150,12 @@ def make_graph() -> Graph:
     return build_graph()
 
 
-graph = make_graph()
+def __getattr__(name: str) -> Graph:
+    """`graph` is made when it is first wanted, since making it reads the specialists' files."""
+    if name == "graph":
+        return make_graph()
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
 
 if __name__ == "__main__":
     from graphs.plain import main

@@ -6,12 +6,12 @@ import sqlite3
 from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any
 from uuid import UUID, uuid5
 
 from agents.errors import UsageError
 from graphs.database import FILE_NAME, connect
+from graphs.settings import Settings
 
 # Part of the stored format: with it, a name gives the same id in every process.
 NAMESPACE = UUID("6f1d2c0e-8a47-4b5e-9c53-0d7e3b1a94f2")
@@ -44,8 +44,8 @@ class Thread:
 
 
 class Threads:
-    def __init__(self, home: Path) -> None:
-        self.home = home
+    def __init__(self, settings: Settings) -> None:
+        self.home = settings.home
 
     def by_id(self, thread_id: str) -> Thread | None:
         return next(iter(self._select("id = ?", thread_id)), None)
@@ -61,8 +61,8 @@ class Threads:
             return thread
         raise UsageError(f"Project {scope.project!r} has no thread {name!r}. See `teamwright threads list`.")
 
-    def latest_first(self, scope: Scope) -> list[Thread]:
-        return self._select("user = ? AND project = ? ORDER BY updated DESC", scope.user, scope.project)
+    def latest_first(self, scope: Scope, limit: int = -1) -> list[Thread]:
+        return self._select("user = ? AND project = ? ORDER BY updated DESC LIMIT ?", scope.user, scope.project, limit)
 
     def open(self, scope: Scope, name: str | None = None) -> Thread:
         """Makes the thread if it is new, with a name of its own if none is given."""
@@ -94,7 +94,7 @@ class Threads:
             connection.execute("UPDATE threads SET options = ? WHERE id = ?", (json.dumps(merged), thread.id))
         return replace(thread, options=merged)
 
-    def _select(self, condition: str, *values: str) -> list[Thread]:
+    def _select(self, condition: str, *values: str | int) -> list[Thread]:
         if not (self.home / FILE_NAME).exists():
             return []
         with closing(connect(self.home)) as connection:

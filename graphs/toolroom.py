@@ -3,25 +3,39 @@
 import asyncio
 import os
 from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from langchain_core.tools import BaseTool
 
 from agents.approval import Allowed
 from agents.errors import RunError
+from agents.front_matter import MAX_BYTES
 from agents.kit import READERS, Kit
+from agents.prompt import clip
+from agents.skills import Skills
+from graphs.customs import skills_in
+from graphs.endpoints import named_endpoint
 from graphs.mcp import found_file, servers_for
-from graphs.places import scratch_of
+from graphs.places import changes_of, scratch_of
 from graphs.settings import FOLDERS, Settings
 from graphs.threads import Scope, Thread
+from knowledge.errors import UnreadableError
 from knowledge.readers.web import read_page
+from knowledge.text import decode
 from tools.builtin import builtin_tools
-from tools.sandbox import Outcome, Sandbox
+from tools.sandbox import Outcome, Sandbox, lasting
 from tools.user_servers import Servers
 from tools.workspace import Workspace
+from tools.workspace.changes import Changes
+
+if TYPE_CHECKING:
+    from tools.servers.media import Route
 
 BLOCK_SECONDS = 60
+HOUSE_RULES_TOKENS = 4000
 
 
 def sandbox_of(settings: Settings) -> Sandbox:
@@ -35,38 +49,63 @@ class Toolroom:
     def __init__(self, settings: Settings, thread: Thread | None, key: str) -> None:
         self.settings, self.scope = settings, thread.scope if thread else Scope()
         self.options: dict[str, Any] = thread.options if thread else {}
-        self.scratch = scratch_of(settings.home, key)
+        self.key, self.scratch = key, scratch_of(settings.home, key)
         self.turn = asyncio.Lock()
         self._servers: Servers | None = None
         self._reading_config = asyncio.Lock()
 
-    async def kit(self, role: str) -> Kit:
-        servers, (workspace, sandbox) = await self.servers(), await asyncio.to_thread(self._places)
-        theirs, files = await asyncio.gather(servers.tools(role, self.scratch), builtin_tools("files", workspace))
+    @cached_property
+    def skills(self) -> Skills:
+        """The first use reads the disk."""
+        return skills_in(self._folder)
+
+    async def kit(self, role: str, *, full: bool) -> Kit:
+        bare, sandbox = await asyncio.to_thread(self._bare_kit), replace(sandbox_of(self.settings), owner=self.key)
+        if role == "writer":
+            return bare
+        servers, workspace = await self.servers(), bare.workspace
+        # A specialist that lists its own tools chooses among the assistant's too.
+        roles = dict.fromkeys([role, "assistant"] if full and role != "code" else [role])
+        theirs = {tool.name: tool for name in roles for tool in await servers.tools(name, self.scratch)}
         tools = [] if role == "code" else await self._reading_tools()
-        if role != "research":
-            tools += [*files, *await builtin_tools("run", workspace, sandbox)]
-        elif workspace.root != self.scratch or theirs:  # a server's long result is read from a file
-            tools += [tool for tool in files if tool.name in READERS]
-        allowed = Allowed(
-            [*self.options.get("allow", []), *self.options.get("always", [])], self.options.get("always_for", {})
-        )
-        isolated = role != "research" and await sandbox.isolated()
-        return Kit([*tools, *theirs], workspace, self.scratch, isolated, allowed, self.settings.secrets, self.turn)
+        has_folder = bare.in_users_folder or bare.offered_folder
+        if not full:
+            # A server's long result is read from a file.
+            files = await builtin_tools("files", workspace) if has_folder or theirs else []
+            return bare.plus(*tools, *(tool for tool in files if tool.name in READERS), *theirs.values())
+        tools += [*await builtin_tools("files", workspace), *await builtin_tools("run", workspace, sandbox)]
+        if role != "code" or has_folder or self.options.get("keep_open"):
+            tools += await builtin_tools("processes", workspace, sandbox)
+        if any(routes := self._media_routes()):
+            tools += await builtin_tools("media", workspace, *routes)
+        return replace(bare, tools=[*tools, *theirs.values()], isolated=await sandbox.isolated())
 
     async def run_block(self, program: str) -> Outcome:
-        sandbox = await asyncio.to_thread(sandbox_of, self.settings)
-        seconds = min(BLOCK_SECONDS, sandbox.seconds)
-        return await sandbox.python(program, Workspace(self.scratch), seconds=seconds, own_interpreter=True)
+        sandbox, workspace = sandbox_of(self.settings), Workspace(self.scratch, (self.scratch / "inputs",))
+        return await sandbox.python(
+            program, workspace, seconds=min(BLOCK_SECONDS, sandbox.seconds), own_interpreter=True
+        )
+
+    def end_of_turn(self, turn: str) -> str:
+        """Stops what was left running, and gives the turn's diff."""
+        if not self.options.get("keep_open"):
+            lasting.stop(self.key)
+        folder = self.options.get("workspace")
+        return Changes(Workspace(Path(folder)), changes_of(self.settings.home, self.key)).diff(turn) if folder else ""
 
     async def reach(self) -> list[str]:
         lines = await asyncio.to_thread((await self.servers()).lines)
         if self.options.get("web"):
             lines.append("Research can search the web and read pages.")
-        if folder := self.options.get("workspace"):
+        if folder := self.options.get("workspace") or self.options.get("offer"):
             lines.append(
                 f"Code can change and run the files in the user's folder {Path(folder).name}; research can read them."
             )
+        lines += [
+            f"Code can make {kind}."
+            for kind, route in zip(("pictures", "speech"), self._media_routes(), strict=True)
+            if route
+        ]
         return lines
 
     async def servers(self) -> Servers:
@@ -81,20 +120,42 @@ class Toolroom:
         with suppress(OSError):  # only an empty folder goes
             self.scratch.rmdir()
 
-    def _read_config(self) -> Servers:
-        given, folder = self.options.get("mcp"), Path(self.options.get("folder") or Path.cwd())
-        return servers_for(self.settings, self.scope, given and Path(given), found_file(folder))
+    @property
+    def _folder(self) -> Path:
+        """Where the task was given, which a resume may be far from."""
+        return Path(self.options.get("folder") or Path.cwd())
 
-    def _places(self) -> tuple[Workspace, Sandbox]:
-        folder, config = self.options.get("workspace"), self.options.get("mcp")
-        if not folder:
-            return Workspace(self.scratch), sandbox_of(self.settings)
-        if not Path(folder).is_dir():
-            raise RunError(f"The thread's workspace, {folder}, is gone. Put it back, or give --workspace again.")
-        ours = (self.settings.home, FOLDERS.user_config_path.resolve())
-        return Workspace(Path(folder), (self.scratch,), ours, (Path(config),) if config else ()), sandbox_of(
-            self.settings
+    def _read_config(self) -> Servers:
+        given = self.options.get("mcp")
+        return servers_for(self.settings, self.scope, given and Path(given), found_file(self._folder))
+
+    def _bare_kit(self) -> Kit:
+        options, home = self.options, self.settings.home
+        root = Path(options.get("workspace") or self.scratch)
+        is_users = root != self.scratch
+        if is_users and not root.is_dir():
+            raise RunError(f"The thread's workspace, {root}, is gone. Put it back, or give --workspace again.")
+        skills = [skill.folder for skill in self.skills.by_name.values() if skill.other_files]
+        readable = (
+            self.scratch if is_users else self.scratch / "inputs",
+            *(one for one in skills if not one.is_relative_to(root)),
         )
+        hidden = (home, FOLDERS.user_config_path.resolve()) if is_users else ()
+        workspace = Workspace(root, readable, hidden, (Path(options["mcp"]),) if options.get("mcp") else ())
+        return Kit(
+            (),
+            workspace,
+            self.scratch,
+            allowed=Allowed([*options.get("allow", []), *options.get("always", [])], options.get("always_for", {})),
+            secrets=self.settings.secrets,
+            turn=self.turn,
+            changes=Changes(workspace, changes_of(home, self.key)) if is_users else None,
+            offered_folder=Path(options["offer"]) if options.get("offer") and not is_users else None,
+            house_rules=_house_rules(workspace) if is_users else "",
+        )
+
+    def _media_routes(self) -> list["Route | None"]:
+        return [_route(f"TEAMWRIGHT_MODEL_{kind}", self.settings) for kind in ("IMAGE", "SPEECH")]
 
     async def _reading_tools(self) -> list[BaseTool]:
         tools = [*await builtin_tools("clock"), *await builtin_tools("calculator")]
@@ -102,3 +163,22 @@ class Toolroom:
             private_hosts = frozenset(self.settings.private_hosts.lower().replace(",", " ").split())
             tools += await builtin_tools("web", read_page, self.settings.searxng_url, private_hosts)
         return tools
+
+
+def _house_rules(workspace: Workspace) -> str:
+    with suppress(OSError, ValueError, UnreadableError):
+        path = workspace.locate("AGENTS.md")
+        if path.is_file() and path.stat().st_size < MAX_BYTES:
+            return clip(decode(path.read_bytes()).strip(), HOUSE_RULES_TOKENS)
+    return ""
+
+
+def _route(variable: str, settings: Settings) -> "Route | None":
+    if variable not in settings.variables:
+        return None
+    from tools.servers.media import Route
+
+    endpoint = named_endpoint(variable, settings.variables[variable], settings)
+    if not endpoint.base_url or not settings.variables[variable].partition(":")[2]:
+        raise RunError(f"{variable} must name a provider's model for it, as in openai:gpt-image-1 or openai:tts-1.")
+    return Route(endpoint.model, endpoint.base_url, endpoint.key, not endpoint.is_loopback)

@@ -9,7 +9,7 @@ from uuid import uuid4
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, RemoveMessage
 from langgraph.types import Overwrite
 
-from agents.errors import UsageError
+from agents.errors import RunError, UsageError
 from agents.journal import erase
 from agents.prompt import clip
 from graphs.bench import ThreadBench
@@ -17,10 +17,13 @@ from graphs.history import shortened
 from graphs.places import journals_of
 from graphs.state import State, Step
 from graphs.task import checked_task
+from knowledge.errors import KnowledgeError
 
 log = logging.getLogger("teamwright")
 
-CLEARED: dict[str, Any] = {"result": "", "status": "running", "error": None}
+CLEARED: dict[str, Any] = {"result": "", "status": "running", "error": None, "diff": ""}
+EARLIER_STEPS = 8
+EARLIER_CHARACTERS = 40_000
 
 
 async def new_turn(state: State, bench: ThreadBench, roles: Iterable[str], default: str = "") -> dict[str, Any]:
@@ -33,24 +36,29 @@ async def new_turn(state: State, bench: ThreadBench, roles: Iterable[str], defau
     else:
         message = HumanMessage(checked_task(state.get("task") or default), id=uuid4().hex)
     request = checked_task(str(message.text))
+    if state.get("status") == "waiting":  # it answers a question, and the job is still the one that was asked for
+        request = f"{state['request']}\n\n{request}"
     await bench.prepare(roles)
-    noted = await _set_aside(state, bench) if state.get("status", "done") != "done" else []
+    noted = await _set_aside(state, bench) if _is_unfinished(state) else []
     messages = [next((new for new in noted if new.id == old.id), old) for old in messages]
     history = await shortened(state, messages, bench, roles[0])
     kept = [one for one in noted if not any(one.id == gone.id for gone in history.get("messages", []))]
     fresh: dict[str, Any] = {
         "request": request,
         "request_id": message.id,
+        "turns": state.get("turns", 0) + 1,
+        "memories": await _recalled(request, bench),
+        "earlier": _earlier(state),
         "steps": Overwrite([]),
-        "citations": [],
-        "files": [],
+        "asks": False,
     }
+    fresh |= {key: [] for key in ("citations", "files", "notices")} | {"answer": "", "amendment": ""}
     return CLEARED | fresh | history | {"messages": [*kept, *history.get("messages", []), message]}
 
 
 def reopened(state: State) -> dict[str, Any]:
     """Unfinished steps wait again, and the result that told of them is taken back."""
-    if state.get("status", "done") == "done":
+    if not _is_unfinished(state):
         raise UsageError("The thread has nothing to resume. Give it a new task.")
     steps: list[Step] = [
         {
@@ -64,12 +72,41 @@ def reopened(state: State) -> dict[str, Any]:
         if step["status"] != "done"
     ]
     told = [message for message in state["messages"][-1:] if isinstance(message, AIMessage)]
+    notices = [one for one in state["notices"] if not any(one in step["notices"] for step in state["steps"])]
     taken_back = [RemoveMessage(str(message.id)) for message in told]
-    return CLEARED | {"request": state["request"], "steps": steps, "messages": taken_back}
+    return CLEARED | {"request": state["request"], "steps": steps, "messages": taken_back, "notices": notices}
 
 
 async def erase_journals(bench: ThreadBench) -> None:
     await asyncio.to_thread(erase, bench.store or bench.spare_store, journals_of(bench.key))
+
+
+def _is_unfinished(state: State) -> bool:
+    return state.get("status") in ("running", "partial")
+
+
+async def _recalled(request: str, bench: ThreadBench) -> list[str]:
+    try:
+        return await asyncio.to_thread(memory.recall, request) if (memory := bench.memory) else []
+    except (RunError, KnowledgeError) as error:
+        log.warning("What is remembered of you is not used in this turn. %s", error)
+        return []
+
+
+def _earlier(state: State) -> list[Step]:
+    """The latest finished steps, under ids that a new plan will not use."""
+    done = [
+        step
+        for step in state.get("steps", [])
+        if step["status"] == "done" and step["task"] and step["agent"] not in ("corrector", "polisher")
+    ]
+    renamed: list[Step] = [
+        {**step, "id": f"t{state.get('turns', 0)}-{step['id']}", "needs": [], "review": False} for step in done
+    ]
+    kept = [*state.get("earlier", []), *renamed][-EARLIER_STEPS:]
+    while len(kept) > len(renamed) and sum(len(step["output"]) for step in kept) > EARLIER_CHARACTERS:
+        kept.pop(0)
+    return kept
 
 
 async def _set_aside(state: State, bench: ThreadBench) -> list[AnyMessage]:

@@ -8,6 +8,7 @@ from langchain_text_splitters import RecursiveCharacterTextSplitter
 from markdown_it import MarkdownIt
 
 PASSAGE_CHARACTERS = 1000
+OVERLAP_CHARACTERS = 100
 HEADING_CHARACTERS = 300
 # From the best place to cut to the worst: paragraph, sentence, line, clause, word.
 CUTS = [r"\n\s*\n", r"[。！？][”」）]?|[.!?][\"”)]?\s+", r"\n", r"[；，、]|[;,] ", r" ", ""]
@@ -16,7 +17,11 @@ CODE_CUTS = [r"\n\s*\n(?=\S)", r"\n\s*\n", r"\n", r" ", ""]
 
 def split_text(text: str, cuts: list[str] = CUTS) -> list[str]:
     splitter = RecursiveCharacterTextSplitter(
-        cuts, keep_separator="end", is_separator_regex=True, chunk_size=PASSAGE_CHARACTERS, chunk_overlap=100
+        cuts,
+        keep_separator="end",
+        is_separator_regex=True,
+        chunk_size=PASSAGE_CHARACTERS,
+        chunk_overlap=OVERLAP_CHARACTERS,
     )
     return splitter.split_text(text)
 

@@ -100,6 +100,15 @@ class KeywordIndex:
     def versions(self) -> dict[str, str]:
         return dict(self.db.execute("SELECT source, version FROM files ORDER BY source"))
 
+    def passages_of(self, source: str) -> list[Passage]:
+        rows = self.db.execute("SELECT page, text FROM passages WHERE source = ? ORDER BY row", (source,))
+        return [Passage(source, page, text) for page, text in rows]
+
+    def size_of(self, source: str) -> tuple[int, int]:
+        query = "SELECT max(page), total(length(text)) FROM passages WHERE source = ?"
+        pages, characters = self.db.execute(query, (source,)).fetchone()
+        return pages or 0, int(characters)
+
     def put(self, source: str, version: str, passages: Iterable[tuple[Passage, int]]) -> None:
         """`passages` come in the file's order, each with its number of embedded pieces."""
         self.remove(source)
@@ -117,12 +126,12 @@ class KeywordIndex:
         self.db.execute("DELETE FROM passages WHERE source = ?", (source,))
         self.db.execute("DELETE FROM files WHERE source = ?", (source,))
 
-    def search(self, query: str, limit: int, also: Collection[str] = ()) -> list[Match]:
+    def search(self, query: str, limit: int, also: Collection[str] = (), source: str = "") -> list[Match]:
         """Scores the best `limit` passages, and those whose ids are in `also`."""
         count, total_terms = self.db.execute("SELECT passages, terms FROM totals").fetchone()
         spread = {term: self._spread(term) for term in list(dict.fromkeys(terms(query)))[:QUERY_TERMS]}
         weights = {term: math.log(1 + (count - seen + 0.5) / (seen + 0.5)) for term, seen in spread.items()}
-        rows = self._candidates(spread, limit)
+        rows = self._candidates(spread, limit, source)
         for passage_id in also:
             rows.update(row for (row,) in self.db.execute("SELECT row FROM passages WHERE id = ?", (passage_id,)))
         return [self._match(row, weights, max(1, total_terms) / count) for row in sorted(rows)]
@@ -131,7 +140,7 @@ class KeywordIndex:
         row = self.db.execute("SELECT doc FROM vocabulary WHERE term = ?", (term,)).fetchone()
         return row[0] if row else 0
 
-    def _candidates(self, spread: dict[str, int], limit: int) -> set[int]:
+    def _candidates(self, spread: dict[str, int], limit: int, source: str) -> set[int]:
         chosen, postings = list[str](), 0
         for seen, term in sorted((seen, term) for term, seen in spread.items() if seen):
             postings += seen
@@ -140,8 +149,11 @@ class KeywordIndex:
             chosen.append(f'"{term}"')
         if not chosen:
             return set()
-        best = "SELECT rowid FROM postings WHERE postings MATCH ? ORDER BY rank LIMIT ?"
-        return {row for (row,) in self.db.execute(best, (" OR ".join(chosen), limit))}
+        # A file's rows are stored one after another.
+        ends = "SELECT min(row), max(row) FROM passages WHERE source = ?"
+        first, last = self.db.execute(ends, (source,)).fetchone() if source else (0, 2**62)
+        best = "SELECT rowid FROM postings WHERE postings MATCH ? AND rowid BETWEEN ? AND ? ORDER BY rank LIMIT ?"
+        return {row for (row,) in self.db.execute(best, (" OR ".join(chosen), first or 0, last or -1, limit))}
 
     def _match(self, row: int, weights: dict[str, float], usual_length: float) -> Match:
         """Half from the passage, half from it with its neighbours: a cut often parts a subject from its detail."""

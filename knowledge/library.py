@@ -46,15 +46,20 @@ class Library:
             return Catalogue.find(client, self.folder.name) is not None
 
     def sources(self) -> list[str]:
-        """The files' paths. An embedded library answers without loading Chroma."""
         if not self.exists():
             return []
-        if not self.server:
-            with KeywordIndex.open(self._index_path) as keywords:
-                if keywords.revision:
-                    return list(keywords.versions())
-        with self._open() as library:
-            return list(library.keywords.versions())
+        with self._keywords() as keywords:
+            return list(keywords.versions())
+
+    def passages_of(self, source: str) -> list[Passage]:
+        """In the file's order."""
+        with self._keywords() as keywords:
+            return keywords.passages_of(source)
+
+    def size_of(self, source: str) -> tuple[int, int]:
+        """The last page with text, or 0, and the characters of all passages."""
+        with self._keywords() as keywords:
+            return keywords.size_of(source)
 
     def entries(self, sources: Sequence[str] | None = None) -> list[Entry]:
         if not self.exists():
@@ -62,14 +67,14 @@ class Library:
         with self._open() as library:
             return sorted(library.catalogue.entries(sources), key=lambda entry: entry.source)
 
-    def search(self, query: str, vector: Vectors, limit: int) -> list[Hit]:
+    def search(self, query: str, vector: Vectors, limit: int, source: str = "") -> list[Hit]:
         """Half meaning, half keywords, over the best candidates of each."""
         with self._open() as library:
             if not library.keywords.count:
                 return []
             self._require_embedder(library)
-            closeness = library.pieces.nearest(vector, 2 * max(limit, CANDIDATES))
-            matches = library.keywords.search(query, max(limit, CANDIDATES), also=closeness)
+            closeness = library.pieces.nearest(vector, 2 * max(limit, CANDIDATES), source)
+            matches = library.keywords.search(query, max(limit, CANDIDATES), also=closeness, source=source)
             unmeasured = {match.passage.id: match.pieces for match in matches if match.passage.id not in closeness}
             closeness |= library.pieces.closeness(vector, unmeasured)
         hits = [
@@ -174,6 +179,17 @@ class Library:
         from knowledge.chroma import folder_client, server_client
 
         return server_client(self.server) if self.server else folder_client(self.folder / "chroma", writing=writing)
+
+    @contextmanager
+    def _keywords(self) -> Iterator[KeywordIndex]:
+        """An embedded library answers without loading Chroma."""
+        if not self.server:
+            with KeywordIndex.open(self._index_path) as keywords:
+                if keywords.revision:
+                    yield keywords
+                    return
+        with self._open() as library:
+            yield library.keywords
 
     @contextmanager
     def _open(self, *, writing: bool = False) -> Iterator[_Open]:

@@ -11,6 +11,8 @@ class Passage:
     source: str
     page: int | None
     text: str
+    # Where in the source, for one that was worked out from it.
+    place: str = ""
 
     @property
     def short_name(self) -> str:
@@ -27,6 +29,10 @@ class Passage:
 class Hit:
     passage: Passage
     score: float
+
+    def to_json(self) -> dict[str, object]:
+        passage = self.passage
+        return {"source": passage.source, "page": passage.page, "text": passage.text, "score": round(self.score, 4)}
 
 
 @dataclass(frozen=True)

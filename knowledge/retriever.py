@@ -21,14 +21,17 @@ class Retriever(BaseRetriever):
     def sources(self) -> list[str]:
         return list(dict.fromkeys(source for library in self.libraries for source in library.sources()))
 
-    def search(self, query: str, k: int | None = None) -> list[Hit]:
+    def search(self, query: str, k: int | None = None, source: str = "") -> list[Hit]:
+        """`source` keeps the search to one file."""
         limit = k or self.k
         query = query.strip()[:QUERY_CHARACTERS].encode(errors="replace").decode()
         libraries = [library for library in self.libraries if library.exists()]
         if not libraries or not query:
             return []
         vector = unit(libraries[0].embedder.embed([query])[0].mean(axis=0))
-        hits = sorted((hit for library in libraries for hit in library.search(query, vector, limit)), key=_best_first)
+        hits = sorted(
+            (hit for library in libraries for hit in library.search(query, vector, limit, source)), key=_best_first
+        )
         distinct: dict[str, Hit] = {}
         for hit in hits:
             distinct.setdefault(hit.passage.id, hit)

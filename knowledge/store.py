@@ -148,9 +148,11 @@ class Pieces:
             for stale in batches([row for row in rows if _passage_id(row) not in kept]):
                 self.rows.delete(stale)
 
-    def nearest(self, query: Vectors, limit: int) -> dict[str, float]:
+    def nearest(self, query: Vectors, limit: int, source: str = "") -> dict[str, float]:
         """The cosine of the nearest pieces, by passage."""
-        found = self.rows.query(query[None], n_results=limit, include=["distances"])
+        found = self.rows.query(
+            query[None], n_results=limit, where={"source": source} if source else None, include=["distances"]
+        )
         pairs = zip(found["ids"][0], (found["distances"] or [[]])[0], strict=True)
         return {_passage_id(row): 1 - distance for row, distance in reversed(list(pairs))}
 

@@ -59,7 +59,8 @@ def test_each_role_is_offered_what_it_can_use(cli, endpoint):
     cli("ask", "Do it.")
     _, research, code, assistant = map(offered, endpoint.bodies)
     assert research == ["get_current_time", "get_timezone_offset", "calculate"] and "run_command" in code
-    assert assistant == research + code
+    assert {*research, *code, "start_process", "load_skill", "remember"} <= {*assistant}
+    assert not {"search_knowledge", "forget", "generate_image", "web_search"} & {*assistant}
 
 
 def test_keys_in_a_tools_result_are_masked(cli, endpoint):

@@ -21,10 +21,10 @@ def test_a_pipe_gets_the_plain_result_only(cli, endpoint):
 
 
 def test_json_reports_steps_and_usage(cli, endpoint):
-    endpoint.script.set(writer="One", corrector="Two", polisher="Three")
+    endpoint.script.set(writer="Dawn", corrector="Noon", polisher="Dusk")
     report = cli("write", "Write.", "--json", "--thread", "名 1/2").json
-    assert (report["thread"], report["status"], report["result"], report["error"]) == ("名 1/2", "done", "Three", None)
-    assert [step["output"] for step in report["steps"]] == ["One", "Two", "Three"]
+    assert (report["thread"], report["status"], report["result"], report["error"]) == ("名 1/2", "done", "Dusk", None)
+    assert [step["output"] for step in report["steps"]] == ["Dawn", "Noon", "Dusk"]
     assert report["usage"] == {"model_calls": 3, "input_tokens": 300, "output_tokens": 30}
 
 
@@ -138,9 +138,13 @@ def test_chat_keeps_a_thread_until_asked_and_outlives_a_failure(cli, endpoint):
 
 
 def test_the_demo_shows_its_research_and_leaves_nothing(cli, endpoint, embedded):
-    endpoint.script.set(supervisor=plan(a="research", b="writer a"), research="FOUND [1].", writer="WRITTEN.")
+    endpoint.script.set(
+        supervisor=[plan(a="research", b="writer a"), plan(a="math")], research="FOUND [1].", writer="WRITTEN."
+    )
+    endpoint.script.set(math="```python\nprint(120 * 3)\n```\nAnswer: 360")
     run = cli("demo")
-    assert run.out.startswith("## Research\n\nFOUND [1].\n\n## Writer\n\nWRITTEN.\n\nSources:\n- [1] ")
+    assert run.out.startswith("## Research\n\nFOUND [1].\n\n## Writer\n\nWRITTEN.\n\n## Math")
+    assert "Answer: 360\n\nCheck passed" in run.out and "Sources:\n- [1] " in run.out
     assert "140 euros" in endpoint.script.heard["research"][0]
     assert not load_settings().home.exists() and list(Path.cwd().iterdir()) == []
 

@@ -37,12 +37,20 @@ def acceptable(schema: dict[str, Any]) -> dict[str, Any]:
 def faults(schema: dict[str, Any], arguments: Any) -> list[str]:
     try:
         # With a registry of its own, a validator fetches no reference from the network.
-        validator = validator_for(schema, Draft202012Validator)(schema, registry=Registry())
+        validator = validator_for(schema, Draft202012Validator)(_without_defaulted(schema), registry=Registry())
         errors = [best_match([error]) for error in islice(validator.iter_errors(arguments), FAULTS_SHOWN)]
     except Exception:
         # A faulty schema can fail in any way. The server then judges for itself.
         return []
     return [_shortened(f"{error.json_path[2:]}: {error.message}".removeprefix(": ")) for error in errors]
+
+
+def _without_defaulted(schema: dict[str, Any]) -> dict[str, Any]:
+    """Servers built on Zod list a property that has a default as required, and then fill it in themselves."""
+    defaulted = {
+        name for name, form in schema.get("properties", {}).items() if isinstance(form, dict) and "default" in form
+    }
+    return schema | {"required": [name for name in schema.get("required", []) if name not in defaulted]}
 
 
 def _tidied(schema: Any) -> Any:

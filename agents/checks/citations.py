@@ -57,7 +57,8 @@ def citations(text: str, evidence: Evidence) -> Check:
         return skipped(NAME, "There were no sources, so nothing in the text was checked.")
     faults = [f"No passage has the label [{n}]." for n in invented_labels]
     faults += [f"The link {url} is in no source." for url in evidence.invented_links(text)]
-    if not cited and not faults:
+    # Figures that a program worked out must be passed on rightly, cited or not.
+    if not cited and not faults and not any(passage.place for passage in evidence.passages.values()):
         return skipped(NAME, "The text cites no passage, so its claims were not checked.")
     everything = Stated(evidence.for_labels(list(evidence.passages)))
     numbers = quotations = 0
@@ -79,6 +80,8 @@ def citations(text: str, evidence: Evidence) -> Check:
         return failed(NAME, " ".join(list(dict.fromkeys(faults))[:FAULTS_SHOWN]))
     counts = {"label": len(cited), "number": numbers, "quotation": quotations, "link": len(links_in(text))}
     found = ", ".join(f"{count} {kind}{'s' * (count > 1)}" for kind, count in counts.items() if count)
+    if not found:
+        return skipped(NAME, "The text cites no passage and holds no figure, so its claims were not checked.")
     return passed(NAME, f"Matched to the sources: {found}. Other wording is not checked.")
 
 

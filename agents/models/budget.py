@@ -11,11 +11,36 @@ class BudgetError(RunError):
     """The run has spent what the user allowed."""
 
 
+@dataclass(frozen=True)
+class Price:
+    """Of a million tokens."""
+
+    input: float
+    output: float
+    currency: str = ""
+
+
 @dataclass
 class Usage:
     model_calls: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
+    # Of the calls whose model has a price, and how many had none.
+    cost: float = 0.0
+    currency: str = ""
+    unpriced_calls: int = 0
+
+    def add(self, input_tokens: int, output_tokens: int, price: Price | None) -> None:
+        self.input_tokens += input_tokens
+        self.output_tokens += output_tokens
+        self.unpriced_calls += price is None
+        if price:
+            self.cost += (input_tokens * price.input + output_tokens * price.output) / 1e6
+            self.currency = price.currency
+
+    @property
+    def is_priced(self) -> bool:
+        return self.unpriced_calls < self.model_calls
 
 
 @dataclass
@@ -24,6 +49,19 @@ class Budget:
     max_calls: int | None = None
     max_tokens: int | None = None
     _in_flight: int = 0
+
+    def require(self, calls: int, tokens: int) -> None:
+        """Refuses a job that cannot be finished, before any of it is paid for."""
+        spent = self.usage.input_tokens + self.usage.output_tokens
+        for option, limit, needed in (
+            ("calls", self.max_calls, self.usage.model_calls + calls),
+            ("tokens", self.max_tokens, spent + tokens),
+        ):
+            if limit and needed > limit:
+                raise BudgetError(
+                    f"Reading the documents whole would bring the run to about {needed:,} {option}, over "
+                    f"--max-{option} {limit}, so it was not begun. Resume with a larger budget."
+                )
 
     @contextmanager
     def one_call(self) -> Iterator[None]:

@@ -133,9 +133,9 @@ class Caller:
 
     def _count(self, prompt: Prompt, reply: AIMessage) -> None:
         """By estimate where the server gives no figures, or a budget would never run out."""
-        usage, told = self.budget.usage, reply.usage_metadata
-        usage.input_tokens += told["input_tokens"] if told else prompt.tokens
-        usage.output_tokens += told["output_tokens"] if told else message_tokens(reply)
+        told = reply.usage_metadata
+        tokens = (told["input_tokens"], told["output_tokens"]) if told else (prompt.tokens, message_tokens(reply))
+        self.budget.usage.add(*tokens, self.profile.price)
         if self.profile.cuts_silently and told and prompt.tokens > max(4096, 2 * told["input_tokens"]):
             log.warning(
                 "%s read only %d tokens of about %d, so it may have cut the prompt. Raise its context "

@@ -6,6 +6,8 @@ from fnmatch import fnmatch
 from typing import Any
 from urllib.parse import urlsplit
 
+from agents.models.budget import Price
+
 
 @dataclass(frozen=True)
 class Profile:
@@ -40,6 +42,8 @@ class Profile:
     enforces_schema: bool = False
     # Gets worked examples, fewer passages and fewer choices.
     small: bool = False
+    # Only the user sets it.
+    price: Price | None = None
     # Model name pattern to the fields that differ for it.
     models: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
 

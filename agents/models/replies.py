@@ -54,5 +54,6 @@ def text_so_far(text: str) -> str:
     return str(partial_object(text).get("answer", "")) if text.startswith("{") else without_thinking(text)
 
 
-def object_schema(**properties: Any) -> dict[str, Any]:
-    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+def object_schema(optional: dict[str, Any] | None = None, /, **required: Any) -> dict[str, Any]:
+    properties = required | (optional or {})
+    return {"type": "object", "properties": properties, "required": list(required), "additionalProperties": False}

@@ -16,7 +16,7 @@ from docx.document import Document
 from docx.oxml.ns import qn
 
 from knowledge.errors import UnreadableError
-from knowledge.readers import _check_container
+from knowledge.readers import check_container
 
 Element = Any  # lxml has no types
 
@@ -54,7 +54,7 @@ class Piece:
 
 def open_word(data: bytes) -> Document:
     try:
-        _check_container(data)
+        check_container(data)
         document = docx.Document(io.BytesIO(data))
         pieces_of(document)
     except UnreadableError:

@@ -23,7 +23,7 @@ def read(data: bytes, suffix: str, encoding: str = "") -> Reading:
     suffix = suffix.lower()
     try:
         if data and suffix in BINARY_READERS:
-            _check_container(data)
+            check_container(data)
             reader: Callable[[bytes, str], Reading] = import_module(f"{__name__}.{BINARY_READERS[suffix]}").read
             return reader(data, suffix)
         from knowledge.readers.plain import split
@@ -38,7 +38,7 @@ def read(data: bytes, suffix: str, encoding: str = "") -> Reading:
         raise UnreadableError(f"it is damaged, or is no {suffix or 'text'} file ({detail})") from error
 
 
-def _check_container(data: bytes) -> None:
+def check_container(data: bytes) -> None:
     if data.startswith(COMPOUND_FILE) and "EncryptedPackage".encode("utf-16-le") in data:
         raise UnreadableError("it is encrypted; save a copy without the password")
     if data.startswith(ZIP):

@@ -2,6 +2,7 @@
 
 import re
 import sys
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -10,12 +11,13 @@ from rich.console import Console
 from rich.syntax import Syntax
 from rich.text import Text
 
-from agents.approval import Pending
+from agents.approval import FOLDER, PLAN, Pending
 from agents.errors import UsageError
 from graphs.decisions import Answer
 from graphs.plain import printable
 
 LEXERS = {"write_file": "diff", "edit_file": "diff", "run_command": "bash", "run_python": "python"}
+LEXERS |= {"start_process": "bash", PLAN: "text", FOLDER: "text"}
 ANSWERS = {
     "y": Answer("approve"),
     "n": Answer("reject"),
@@ -58,9 +60,33 @@ def _answer(call: Pending) -> Answer:
     try:
         while (key := _key(f"{menu}: ")) not in choices:
             pass
-        return Answer("reject", _typed("Why, or what instead? (Enter skips): ")) if key == "n" else ANSWERS[key]
+        if key != "n" or call["tool"] == FOLDER:
+            return ANSWERS[key]
+        question = (
+            "What should change? (Enter drops the plan): "
+            if call["tool"] == PLAN
+            else "Why, or what instead? (Enter skips): "
+        )
+        return Answer("reject", _typed(question))
     except EOFError:
         return Answer("later")
+
+
+def answer_to(question: str) -> str:
+    print(printable(f"\n{question}"), file=sys.stderr)
+    with suppress(EOFError):
+        return _typed("> ")
+    return ""
+
+
+def stay_open(thread_id: str) -> None:
+    from tools.sandbox import lasting
+
+    lines = [*lasting.running(thread_id), "MCP servers and what is listed here stay open. Ctrl-C ends them."]
+    print(printable("\n".join(lines)), file=sys.stderr, flush=True)
+    with suppress(KeyboardInterrupt):
+        while True:
+            time.sleep(3600)
 
 
 def offer_found_servers() -> None:

@@ -35,7 +35,7 @@ def chat(
     """Talk with the team or the assistant, on a thread that remembers."""
     from graphs.libraries import existing
 
-    first = options = replace(options, docs=existing(options.docs))
+    first = options = replace(options, docs=existing(options.docs), keep_open=True)
     options.for_new_task({})  # refuses a bad one before anything is typed
     interactive, code, stopped = sys.stdin.isatty(), 0, False
     if interactive:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 from graphs.options import Options
 from graphs.plain import complain, leave
@@ -11,30 +12,50 @@ from graphs.report import Report
 from teamwright.cli.options import Json
 from teamwright.cli.run import show, watch
 
+if TYPE_CHECKING:
+    from graphs.state import Step
+
 DOCUMENTS = Path(__file__).parent.parent / "demo_documents"
-TASK = (
-    "Find the hotel limit per night and the deadline for receipts, then write a two-sentence reminder for the team. "
-    "Also, what is 37 times 46?"
-)
+TASK = "Find the hotel limit per night and the deadline for receipts, then write a two-sentence reminder for the team."
+# A task of its own: asked for both at once, a small model mixes them up.
+SUM = "A hotel room costs 120 euros a night. What do 3 nights cost?"
 
 
 def demo(as_json: Json = False) -> None:
-    """Watch the team answer from sample documents write from its answer, and check a sum."""
+    """Watch the team answer from sample documents, write from its answer, and check a sum."""
     from graphs.settings import load_settings
 
     complain(f"Task: {TASK}\nDocuments: {DOCUMENTS}")
     # A home of its own, so that nothing of the demo stays in the user's.
     with TemporaryDirectory(prefix="teamwright-demo-", ignore_cleanup_errors=True) as home:
         settings = load_settings().model_copy(update={"home": Path(home), "chroma_url": None})
-        report = replace(watch("team", TASK, Options(docs=[DOCUMENTS], settings=settings)), thread=None)
+        report = watch("team", TASK, Options(docs=[DOCUMENTS], settings=settings), offers=False)
+        if report.status == "done":
+            complain(f"Task: {SUM}")
+            report = _joined(report, watch("team", SUM, Options(project="sum", settings=settings), offers=False))
+    report = replace(report, thread=None)
     show(report if as_json else _with_every_step(report), as_json=as_json)
     leave(report.exit_code())
+
+
+def _joined(first: Report, second: Report) -> Report:
+    steps: list[Step] = [*first.steps, *(step | {"id": f"sum-{step['id']}"} for step in second.steps)]
+    body, usage = f"{first.body}\n\n{second.body}".strip(), second.usage
+    for name in ("model_calls", "input_tokens", "output_tokens", "cost", "unpriced_calls"):
+        setattr(usage, name, getattr(usage, name) + getattr(first.usage, name))
+    result, seconds = body + first.result.removeprefix(first.body), first.seconds + second.seconds
+    return replace(second, steps=steps, body=body, result=result, citations=first.citations, seconds=seconds)
 
 
 def _with_every_step(report: Report) -> Report:
     """A result leaves out the research that a writer used, and here that is half of what there is to see."""
     by_agent = groupby((step for step in report.steps if step["output"]), key=lambda step: step["agent"].title())
-    body = "\n\n".join(part for agent, steps in by_agent for part in (f"## {agent}", *(s["output"] for s in steps)))
+    body = "\n\n".join(part for agent, steps in by_agent for part in (f"## {agent}", *map(_with_its_check, steps)))
     if not body or not report.result:
         return report
     return replace(report, body=body, result=body + report.result.removeprefix(report.body))
+
+
+def _with_its_check(step: "Step") -> str:
+    sums = [f"Check {check['outcome']}: {check['detail']}" for check in step["checks"] if check["name"] == "computed"]
+    return "\n\n".join([step["output"], *sums])

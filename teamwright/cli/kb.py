@@ -53,7 +53,7 @@ def search(
     for asked in _lines() if query == "-" else [query]:
         hits = retriever.search(asked)
         if as_json:
-            found = [vars(hit.passage) | {"score": round(hit.score, 4)} for hit in hits]
+            found = [hit.to_json() for hit in hits]
             emit(json.dumps({"query": asked, "hits": found}, ensure_ascii=False))
         elif hits:
             emit("\n".join(map(_shown, hits)))
@@ -101,7 +101,7 @@ def reindex(project: Project = "default", user: User = "default") -> None:
     from knowledge.ingest import progress_bar
 
     settings, total = load_settings(), 0
-    threads = Threads(settings.home).latest_first(Scope(user, project))
+    threads = Threads(settings).latest_first(Scope(user, project))
     attached = [library for thread in threads for library in thread_libraries(settings, thread)]
     for library in (_library(project, user), *attached):
         with library.one_writer():

@@ -43,7 +43,7 @@ def serve(options: Options) -> None:
         hits = await to_thread.run_sync(
             lambda: open_retriever(project=options.project, user=options.user, k=max(1, min(k, 100))).search(query)
         )
-        return json.dumps([vars(hit.passage) for hit in hits], ensure_ascii=False)
+        return json.dumps([hit.to_json() for hit in hits], ensure_ascii=False)
 
     serve_stdio(tool_server("teamwright", reading=[search_knowledge], acting=[run_team, write_text]))
     leave(0, at_once=True)  # a job may still be running for a client that has gone

@@ -46,6 +46,15 @@ def _options(
     allow: Allow = "",
     max_calls: MaxCalls = None,
     max_tokens: MaxTokens = None,
+    plan: Annotated[bool, Option("--plan", help="Stop after planning, for you to approve or amend.")] = False,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="FILE", help="Save the result: Markdown, or .docx.", readable=False),
+    ] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Let the result replace an input file.")] = False,
+    keep_open: Annotated[
+        bool, Option("--keep-open", help="Leave servers and browsers running until you end them.")
+    ] = False,
 ) -> None:
     """Only its signature is used."""
 

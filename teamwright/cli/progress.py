@@ -34,7 +34,7 @@ PREVIEW_LINES = 3
 class _Activity:
     started: float = field(default_factory=time.monotonic)
     seconds: float | None = None
-    reply: str = ""
+    replies: list[str] = field(default_factory=list)
     text: str = ""
 
 
@@ -81,7 +81,10 @@ class Progress:
                 self.activity[name] = _Activity()
             case {"type": "text", "id": name, "reply": reply, "text": text} if name in self.activity:
                 activity = self.activity[name]
-                activity.text, activity.reply = (activity.text if reply == activity.reply else "") + text, reply
+                if reply not in activity.replies:  # of sections side by side, the latest to begin is shown
+                    activity.replies.append(reply)
+                    activity.text = ""
+                activity.text += text if reply == activity.replies[-1] else ""
             case {"type": "tool", "id": name, "name": tool} if name in self.activity:
                 self.activity[name].text = f"using {tool}"
             case {"type": "ended", "step": step}:

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Annotated
 
@@ -15,11 +16,14 @@ from graphs.report import Report
 from teamwright.cli.options import Allow, Json, MaxCalls, MaxTokens, Project, Strict, Task, User, Yes, with_options
 
 
-def watch(graph: str, task: str, options: Options) -> Report:
-    if graph != "pipeline" and not options.mcp and _can_ask():
+def watch(graph: str, task: str, options: Options, *, offers: bool = True) -> Report:
+    """With `offers`, a terminal's user is asked about the current folder and its MCP servers."""
+    if offers and graph != "pipeline" and _can_ask():
         from teamwright.cli.asking import offer_found_servers
 
-        offer_found_servers()
+        options = replace(options, offer_folder=True)
+        if not options.mcp:
+            offer_found_servers()
     return _watched(partial(runner.run, graph, task, options))
 
 
@@ -55,11 +59,25 @@ def show(report: Report, *, as_json: bool = False) -> None:
         terminal.print_summary(report)
 
 
+def _conclude(report: Report, options: Options, *, strict: bool, as_json: bool) -> None:
+    """Puts the supervisor's questions to the user, shows the result, and stays while things are to stay open."""
+    while report.status == "waiting" and not report.pending and _can_ask():
+        from teamwright.cli.asking import answer_to
+
+        if not (answer := answer_to(report.result)):
+            break
+        report = watch("team", answer, replace(options, thread=report.thread, latest=False, docs=()))
+    show(report, as_json=as_json)
+    if report.keep_open and report.status in ("done", "partial"):
+        from teamwright.cli.asking import stay_open
+
+        stay_open(report.thread_id)
+    leave(report.exit_code(strict=strict))
+
+
 def _command(graph: str, name: str, summary: str) -> Callable[..., None]:
     def command(options: Options, task: Task = "", strict: Strict = False, as_json: Json = False) -> None:
-        report = watch(graph, task, options)
-        show(report, as_json=as_json)
-        leave(report.exit_code(strict=strict))
+        _conclude(watch(graph, task, options), options, strict=strict, as_json=as_json)
 
     command.__name__, command.__doc__ = name, summary
     return with_options(command)
@@ -76,6 +94,7 @@ def resume(
     reject: Annotated[bool, Option("--reject", help="Reject them.")] = False,
     only: Annotated[list[str] | None, Option("--only", metavar="ID", help="Just this call. Repeatable.")] = None,
     reason: Annotated[str, Option("--reason", metavar="TEXT", help="Tells the agent why it was rejected.")] = "",
+    amend: Annotated[str, Option("--amend", metavar="TEXT", help="How a proposed plan is to change.")] = "",
     project: Project = "default",
     user: User = "default",
     yes: Yes = False,
@@ -86,10 +105,8 @@ def resume(
     as_json: Json = False,
 ) -> None:
     """Carry on a run that waits, failed or was stopped. Nothing that had finished is done again."""
-    given = from_flags(approve=approve, reject=reject, only=only or (), reason=reason)
+    given = from_flags(approve=approve, reject=reject, only=only or (), reason=reason, amend=amend)
     options = Options(
         thread=thread, project=project, user=user, yes=yes, allow=allow, max_calls=max_calls, max_tokens=max_tokens
     )
-    report = watch_resume(options, given)
-    show(report, as_json=as_json)
-    leave(report.exit_code(strict=strict))
+    _conclude(watch_resume(options, given), options, strict=strict, as_json=as_json)

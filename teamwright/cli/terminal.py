@@ -3,8 +3,10 @@
 from markdown_it import MarkdownIt
 from rich.console import Console
 from rich.markdown import Markdown
+from rich.syntax import Syntax
 from rich.text import Text
 
+from agents.prompt import fenced
 from graphs.plain import printable
 from graphs.report import Report
 
@@ -25,8 +27,13 @@ def print_report(report: Report) -> None:
     if report.result:
         console = Console()
         console.print("", markdown(report.body), sep="")
-        if sources := report.result.removeprefix(report.body).removeprefix("\n"):
-            console.print(Text(printable(sources), "dim"), soft_wrap=True)
+        added = report.result.removeprefix(report.body).removesuffix(fenced(report.diff.rstrip(), "diff"))
+        if added.strip():
+            console.print(Text(printable(added.removeprefix("\n").rstrip()), "dim"), soft_wrap=True)
+        if report.diff:
+            console.print(
+                "", Syntax(printable(report.diff.rstrip()), "diff", theme="ansi_dark", word_wrap=True), sep=""
+            )
     colour = "red" if report.status == "failed" else "yellow"
     for line in report.complaints():
         Console(stderr=True).print(Text(printable(line), colour), soft_wrap=True)
@@ -37,6 +44,7 @@ def print_summary(report: Report) -> None:
     parts = [
         f"{usage.model_calls} model call{'s' * (usage.model_calls != 1)}",
         f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out",
+        *([f"{'at least ' * bool(usage.unpriced_calls)}{usage.currency}{usage.cost:.4f}"] if usage.is_priced else []),
         f"{report.seconds:.1f} s",
         *([f"thread {report.thread}"] if report.thread else []),
     ]

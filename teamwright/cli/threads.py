@@ -26,7 +26,7 @@ def list_threads(project: Project = "default", user: User = "default", as_json: 
     from graphs.settings import load_settings
     from graphs.threads import Scope, Threads
 
-    threads = Threads(load_settings().home).latest_first(Scope(user, project))
+    threads = Threads(load_settings()).latest_first(Scope(user, project))
     if as_json:
         emit(json.dumps([_record(thread) for thread in threads], ensure_ascii=False))
         return
@@ -78,7 +78,7 @@ def _find(name: str, project: str, user: str) -> tuple["Settings", "Thread"]:
     from graphs.threads import Scope, Threads
 
     settings = load_settings()
-    return settings, Threads(settings.home).get(Scope(user, project), name)
+    return settings, Threads(settings).get(Scope(user, project), name)
 
 
 def _record(thread: "Thread") -> dict[str, Any]:
@@ -87,8 +87,7 @@ def _record(thread: "Thread") -> dict[str, Any]:
 
 
 def _transcript(settings: "Settings", thread: "Thread") -> list[dict[str, Any]]:
-    from graphs.persistence import Saver, Store
-    from graphs.transcript import transcript
+    from graphs.persistence import open_records
 
-    with closing(Saver(settings)) as saver, closing(Store(settings)) as store:
-        return transcript(thread.id, saver.values(thread.id), store)
+    with open_records(settings) as records_of:
+        return records_of(thread.id)

@@ -14,8 +14,8 @@ from mcp.server.lowlevel import Server
 
 from tools.servers.base import Reply, serve_stdio, tool_server
 from tools.workspace import Workspace, is_secret_name, real
-from tools.workspace.changes import Change, plan_edit, plan_write
 from tools.workspace.disk import open_regular, pinned, replace
+from tools.workspace.edits import Change, plan_edit, plan_write
 from tools.workspace.text import SAMPLE_BYTES, form_of
 
 T = TypeVar("T")

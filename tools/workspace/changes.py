@@ -4,13 +4,12 @@ import time
 from pathlib import Path
 
 from tools.workspace import Workspace, real
-from tools.workspace.edits import Change, plan_edit, plan_write
 from tools.workspace.record import ABSENT, FILE, Edit, Record, Store, opened
 from tools.workspace.report import diff_of
 from tools.workspace.restore import UndoError, restore
 from tools.workspace.snapshot import look_at, look_over
 
-__all__ = ["Change", "Changes", "UndoError", "last_changed", "plan_edit", "plan_write", "undo"]
+__all__ = ["Changes", "UndoError", "last_changed", "undo"]
 
 
 class Changes:

@@ -1,0 +1,113 @@
+"""The user's files as programs see them, in `inputs/`, and the evidence for figures that come from them."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePath
+from urllib.parse import quote
+
+from agents.brief import Bench, Brief, Work
+from agents.checks import Check, failed, failures
+from agents.checks.blocks import program_in
+from agents.kit import RUNNERS, Kit
+from agents.labels import Ledger
+from agents.models.profiles import Profile
+from agents.prompt import as_data, clip, fenced
+from knowledge.passages import Passage
+from knowledge.sheets import Input, Table, describe
+
+PICTURES = (".png", ".jpg", ".jpeg")
+DESCRIPTION_TOKENS = 3000
+OUTPUT_TOKENS = 1500
+OVER_MANY_ROWS = re.compile(r"\b(?:total|sum|average|mean|how many)\b|总|合计|平均|汇总|一共", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Inputs:
+    files: Sequence[Input]
+    brief: Brief
+
+    @classmethod
+    async def of(cls, brief: Brief, bench: Bench) -> "Inputs":
+        return cls(await bench.inputs(brief.reads), brief)
+
+    def told(self, profile: Profile, kit: Kit | None = None) -> str:
+        if not self.files:
+            return ""
+        elsewhere = kit and (kit.in_users_folder or kit.offered_folder)
+        prefix = f"{kit.scratch / 'inputs'}/" if kit and elsewhere else "inputs/"
+        listing = describe(self.files, prefix, min(DESCRIPTION_TOKENS, profile.context_tokens // 6))
+        return (
+            "Programs can read these files, with pandas and matplotlib. Compute from the whole file, never from the "
+            f"rows shown, print the results, and save charts as PNG files.\n{as_data(listing)}"
+        )
+
+    def misread(self, program: str) -> str:
+        """Why a program's figure cannot be trusted, or ""."""
+        for file in self.files:
+            if file.needs_tidy_form and _names(program, file.name) and all(t.name != file.name for t in file.tables):
+                tidy = ", ".join(f"inputs/{table.name}" for table in file.tables)
+                return f"Read as it is, {file.name} gives wrong figures. Read its tidy form: {tidy}."
+        cited = [cited["source"] for said in self.brief.inputs for cited in said["citations"] if "place" not in cited]
+        needed = [*self.brief.reads, *(cited if OVER_MANY_ROWS.search(self.brief.step) else [])]
+        tables = [table for file in self.files if file.source in needed for table in file.tables]
+        if tables and "inputs" not in program:
+            return f"The program does not read the table, so it can miss rows. Compute from inputs/{tables[0].name}."
+        return ""
+
+    def with_evidence(self, done: Work, *, shows_output: bool) -> Work:
+        """What a program worked out from a table becomes citable, and its charts become part of the output."""
+        journal = self.brief.journal
+        runs = [
+            (str(r["arguments"]), r["text"]) for r in journal.results if r["tool"] in RUNNERS and r["facts"].get("ok")
+        ]
+        block = journal.last_block
+        ran_block = bool(block and block["exit_code"] == 0 and not block["unsupported"] and program_in(done.text))
+        program, output = (
+            (program_in(done.text), block["stdout"]) if block and ran_block else runs[-1] if runs else ("", "")
+        )
+        used = self.used_by(program)
+        ledger, parts, output = Ledger(), [done.text], clip(output.strip(), OUTPUT_TOKENS)
+        if used and output and not failures(done.checks):
+            labels = "".join(
+                f"[{ledger.label(Passage(file.source, None, output, table.place))}]" for file, table in used
+            )
+            parts.append(f"{labels}\n{fenced(output)}" if shows_output and ran_block else labels)
+        parts += [
+            picture_link(path)
+            for path in journal.files
+            if is_picture(path) and PurePath(path).name + ")" not in done.text
+        ]
+        return replace(
+            done,
+            text="\n\n".join(parts),
+            checks=[*done.checks, *self.doubts(program)],
+            citations=ledger.citations(ledger.passages),
+        )
+
+    def used_by(self, program: str) -> list[tuple[Input, Table]]:
+        named = [(file, table) for file in self.files for table in file.tables if _names(program, table.name)]
+        return named or [(file, table) for file in self.files if _names(program, file.name) for table in file.tables]
+
+    def doubts(self, program: str) -> list[Check]:
+        """For the user: no agent can mend them."""
+        doubts = [
+            f"{file.name}, {table.place}: {doubt}" for file, table in self.used_by(program) for doubt in table.doubts
+        ]
+        doubts += [
+            f"{file.name}: {file.problem}" for file in self.files if file.problem and file.source in self.brief.reads
+        ]
+        return [failed("inputs", " ".join(doubts))] if doubts else []
+
+
+def is_picture(path: str) -> bool:
+    return path.lower().endswith(PICTURES)
+
+
+def picture_link(path: str) -> str:
+    link = re.sub(r"[\s()<>%]", lambda character: quote(character[0]), Path(path).as_posix())
+    return f"![{re.sub(r'[][]', '', Path(path).stem)}]({link})"
+
+
+def _names(program: str, name: str) -> bool:
+    return bool(re.search(rf"(?:inputs/|['\"]){re.escape(name)}(?![\w.])", program))

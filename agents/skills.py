@@ -1,0 +1,117 @@
+"""Skills in the SKILL.md format. A prompt always has the name and description, and the rest only when it is wanted."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+
+from langchain_core.tools import BaseTool, ToolException, tool
+
+from agents.front_matter import MAX_BYTES, read_with_front_matter
+from agents.prompt import tokens_in
+from knowledge.errors import UnreadableError
+from knowledge.text import decode
+from tools.workspace import Workspace
+
+SHIPPED = Path(__file__).parent / "shipped_skills"
+NAME = re.compile(r"[^\s/]{1,64}")
+LINE_TOKENS = 90
+FILES_NAMED = 40
+
+
+@dataclass(frozen=True)
+class Skill:
+    name: str
+    description: str
+    body: str
+    folder: Path
+    other_files: tuple[str, ...]
+
+    def instructions(self) -> str:
+        files = ", ".join(self.other_files)
+        where = f"\n(Its files are in {self.folder}, to run or to read with load_skill: {files})" if files else ""
+        return f"Follow the skill {self.name}:\n{self.body}{where}"
+
+
+@dataclass
+class Skills:
+    by_name: dict[str, Skill] = field(default_factory=dict)
+    # From a file to why it is not used.
+    left_out: dict[Path, str] = field(default_factory=dict)
+    shadowed: dict[Path, Path] = field(default_factory=dict)
+
+    def called_in(self, request: str) -> list[str]:
+        """`/name`, at the start of the request or after a space."""
+        longest_first = sorted(self.by_name, key=len, reverse=True)
+        names = "|".join(map(re.escape, longest_first))
+        return re.findall(rf"(?<!\S)[/／]({names})(?![A-Za-z0-9_/-])", request) if names else []
+
+    def catalogue(self, tokens: int) -> str:
+        """Descriptions shrink so that all skills fit."""
+        each = min(LINE_TOKENS, tokens // max(1, len(self.by_name)))
+        return "\n".join(_line(skill, each) for skill in self.by_name.values())
+
+    def chosen(self, request: str, planned: Iterable[str] = ()) -> list[Skill]:
+        names = dict.fromkeys([*self.called_in(request), *planned])
+        return [self.by_name[name] for name in names if name in self.by_name]
+
+
+def find_skills(places: Sequence[Path]) -> Skills:
+    """Under each place, in `.agents/skills` and `.claude/skills`, and then in the package. The first of a name wins."""
+    found = Skills()
+    roots = [*(place / kind / "skills" for place in places for kind in (".agents", ".claude")), SHIPPED]
+    folders = [folder for root in roots for folder in sorted(root.glob("[!._]*/"))]
+    for folder in dict.fromkeys(folder.resolve() for folder in folders):
+        path = next(folder.glob("[Ss][Kk][Ii][Ll][Ll].[Mm][Dd]"), folder / "SKILL.md")
+        try:
+            skill = _skill(path)
+        except UnreadableError as error:
+            found.left_out[path] = str(error) if path.exists() else "it is missing"
+            continue
+        if found.by_name.setdefault(skill.name, skill) is not skill:
+            found.shadowed[path] = found.by_name[skill.name].folder
+    return found
+
+
+def _skill(path: Path) -> Skill:
+    fields, body = read_with_front_matter(path)
+    name = "-".join(str(fields.get("name") or path.parent.name).split())
+    if not NAME.fullmatch(name):
+        raise UnreadableError("its name must have at most 64 characters, and no slash")
+    return Skill(name, fields["description"], body, path.parent, _other_files(path.parent))
+
+
+def _other_files(folder: Path) -> tuple[str, ...]:
+    files = (path.relative_to(folder) for path in islice(folder.rglob("*"), 300) if path.is_file())
+    shown = (path.as_posix() for path in files if not any(part.startswith((".", "__")) for part in path.parts))
+    return tuple(sorted(name for name in shown if name.upper() != "SKILL.MD")[:FILES_NAMED])
+
+
+def _line(skill: Skill, tokens: int) -> str:
+    line = f"- {skill.name}: {skill.description}"
+    if tokens_in(line) <= tokens:
+        return line
+    return line.encode()[: max(3 * tokens, len(skill.name.encode()) + 2)].decode(errors="ignore") + "…"
+
+
+def skill_tool(skills: Mapping[str, Skill]) -> BaseTool:
+    @tool
+    def load_skill(name: str, file: str = "") -> str:
+        """Gives a skill's instructions, or one of its other files."""
+        if name not in skills:
+            raise ToolException(f"There is no skill {name}. Choose from {', '.join(skills)}.")
+        if not file:
+            return skills[name].instructions()
+        try:
+            path = Workspace(skills[name].folder).locate(file)
+            if not path.is_file() or path.stat().st_size > MAX_BYTES:
+                raise ValueError(
+                    f"it is not among {', '.join(skills[name].other_files) or 'its files'}, or is too large"
+                )
+            return decode(path.read_bytes())
+        except (OSError, ValueError, UnreadableError) as error:
+            raise ToolException(f"Cannot read {file}: {error}") from None
+
+    load_skill.handle_tool_error = True
+    return load_skill

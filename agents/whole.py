@@ -1,0 +1,139 @@
+"""Reading documents whole: at once where they fit, else in parts side by side whose notes keep their citations."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from agents.brief import Bench, Brief, Said, Work, describe
+from agents.checks import Check, failed, failures, passed
+from agents.citing import check_citations, with_citations
+from agents.errors import AgentError
+from agents.labels import Ledger
+from agents.models.caller import Caller
+from agents.prompt import as_data, tokens_in
+from agents.sources import show
+from agents.specialist import consult, side_by_side
+from knowledge.inventory import Document, UnknownDocumentError
+from knowledge.passages import Passage
+
+T = TypeVar("T")
+
+# Labels have three digits.
+PASSAGES_A_PART = 800
+LABEL_TOKENS = 25
+MAX_ROUNDS = 4
+
+
+async def reading_whole(model: Caller, brief: Brief, bench: Bench, work: Callable[[Brief], Awaitable[Work]]) -> Work:
+    """Does `work` with all of the step's files read, and says how much that was."""
+    if not brief.reads:
+        return await work(brief)
+    inventory, journal = await bench.inventory(), brief.journal
+    try:
+        documents = [inventory.find(source) for source in brief.reads]
+    except UnknownDocumentError as error:
+        raise AgentError(str(error)) from None
+    texts = {document: await asyncio.to_thread(document.passages) for document in documents}
+    passages = [passage for text in texts.values() for passage in text]
+
+    while True:
+        # Journalled, so that a resume cuts the same parts and finds their notes.
+        context = min(journal.entries.get("context", model.profile.context_tokens), model.profile.context_tokens)
+        if "reading" not in journal.entries:
+            await journal.put("context", context)
+        try:
+            reading: Said = journal.entries.get("reading") or await _read(passages, model, brief, context // 2)
+            await journal.put("reading", reading)
+            done = await work(replace(brief, reading=reading))
+            return replace(done, checks=[*done.checks, await asyncio.to_thread(_coverage, texts, reading)])
+        except AgentError:
+            # An overflow has shown the real size. Once a reply cites the labels, they cannot change.
+            if model.profile.context_tokens >= context or "reply-0" in journal.entries:
+                raise
+            await journal.put("reading", None)
+            await journal.put("context", model.profile.context_tokens)
+
+
+async def _read(passages: Sequence[Passage], model: Caller, brief: Brief, room: int) -> Said:
+    sizes = [max(tokens_in(passage.text) + LABEL_TOKENS, room // PASSAGES_A_PART) for passage in passages]
+    parts = [_labelled(part) for part in _packed(passages, sizes, room)]
+    is_whole = True
+    for round_ in range(MAX_ROUNDS):
+        if len(parts) <= 1:
+            if not round_:
+                model.budget.require(1, sum(tokens_in(part["text"]) for part in parts))
+            return {**_merged(parts), "doubted": not is_whole}
+        journals = [brief.journal.part(f"notes-{room}-{round_}-{at}") for at in range(len(parts))]
+        unread = [part for part, journal in zip(parts, journals, strict=True) if not journal.has("reply-0")]
+        model.budget.require(len(unread) + 1, sum(tokens_in(part["text"]) for part in unread))
+        notes = await side_by_side(
+            _take_notes(
+                model,
+                replace(brief, journal=journal, reading=part, inputs=(), conversation=(), skills=(), may_decline=False),
+                at,
+                len(parts),
+            )
+            for at, (part, journal) in enumerate(zip(parts, journals, strict=True), 1)
+        )
+        is_whole = is_whole and not any(note["doubted"] for note in notes)
+        parts = [_merged(group) for group in _packed(notes, [tokens_in(note["text"]) for note in notes], room)]
+    raise AgentError("The notes on the documents stay too long for the model. Narrow the task, or use a larger model.")
+
+
+async def _take_notes(model: Caller, brief: Brief, number: int, count: int) -> Said:
+    ledger = Ledger()
+
+    async def judge(reply: str) -> list[Check]:
+        return [await check_citations(reply, brief, ledger)]
+
+    done = with_citations(await consult("notes", model, brief, describe(brief, ledger), judge=judge), brief, ledger)
+    is_cut = any(check["name"] == "complete" for check in failures(done.checks))
+    return Said(
+        by="",
+        text=f"Notes on part {number} of {count}:\n{as_data(done.text)}",
+        citations=done.citations,
+        doubted=is_cut,
+    )
+
+
+def _labelled(passages: Sequence[Passage]) -> Said:
+    ledger = Ledger()
+    text = show(passages, ledger)
+    return Said(by="", text=text, citations=ledger.citations(ledger.passages), doubted=False)
+
+
+def _merged(parts: Sequence[Said]) -> Said:
+    ledger = Ledger()
+    text = "\n\n".join(ledger.adopt(part["text"], part["citations"]) for part in parts)
+    return Said(by="", text=text, citations=ledger.citations(ledger.passages), doubted=False)
+
+
+def _packed(items: Sequence[T], sizes: Sequence[int], room: int) -> list[list[T]]:
+    groups: list[list[T]] = []
+    used = room
+    for item, size in zip(items, sizes, strict=True):
+        if used + size > room:
+            groups.append([])
+            used = 0
+        groups[-1].append(item)
+        used += size
+    return groups
+
+
+def _coverage(texts: dict[Document, list[Passage]], reading: Said) -> Check:
+    lines, is_whole = [], not reading["doubted"]
+    for document, passages in texts.items():
+        pages = {passage.page for passage in passages if passage.page}
+        gap = next((entry.gap for entry in document.library.entries([document.source])), "")
+        is_whole = is_whole and not gap
+        if gap:
+            lines.append(f"{document.name}: read {len(pages)} pages, but {gap}.")
+        elif pages:
+            blank = " (the rest hold no text)" if len(pages) < max(pages) else ""
+            lines.append(f"{document.name}: read {len(pages)} of {max(pages)} pages{blank}.")
+        else:
+            lines.append(f"{document.name}: read {len(passages)} of {len(passages)} passages.")
+    if reading["doubted"]:
+        lines.append("The notes on some part were cut off.")
+    return (passed if is_whole else failed)("coverage", " ".join(lines))

@@ -1,0 +1,58 @@
+"""`--output`: saves a result as a file, and never over an input unasked."""
+
+import hashlib
+import logging
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from agents.errors import RunError, UsageError
+from graphs.report import Report
+
+log = logging.getLogger("teamwright")
+
+NOT_TEXT = (".pdf", ".doc", ".xlsx", ".xls", ".pptx", ".ppt", ".odt", ".epub", ".rtf")
+
+
+def output_record(output: Path | None, source: Path | None, docs: Iterable[Path], *, overwrite: bool) -> dict[str, Any]:
+    """For the thread's record. What cannot be saved is refused before anything is paid for."""
+    source = source and source.expanduser().resolve()
+    target = output.expanduser().resolve() if output else source if overwrite else None
+    if not target:
+        if overwrite:
+            raise UsageError("--overwrite needs a file to replace. Give --output FILE.")
+        return {"output": None, "source": None, "digest": None}
+    if target.is_dir() or any(folder.exists() and not folder.is_dir() for folder in target.parents):
+        raise UsageError(f"--output {output} cannot be a file. Give the name of one, in a folder.")
+    if target.suffix.lower() in NOT_TEXT:
+        raise UsageError(f"--output writes Markdown, text or DOCX, not {target.suffix}. Use .md or .docx.")
+    inputs = [path for path in (source, *docs) if path and path.exists()]
+    if target.exists() and not overwrite and any(target.samefile(path) or path in target.parents for path in inputs):
+        raise UsageError(f"{target} is one of the inputs. Give another --output, or add --overwrite.")
+    return {"output": str(target), "source": source and str(source), "digest": source and _digest(source)}
+
+
+def save_result(report: Report, options: dict[str, Any]) -> None:
+    from agents.inputs import is_picture
+    from knowledge.errors import UnreadableError
+    from knowledge.manuscripts import save
+
+    target, source = Path(options["output"]), Path(options["source"]) if options.get("source") else None
+    if report.status != "done" and (report.status != "partial" or target == source):
+        return
+    pictures = [Path(path) for path in report.files if is_picture(path)]
+    try:
+        if source and _digest(source) != options["digest"]:
+            raise RunError(f"{source} has changed since it was read")
+        notices = save(report.document, target, source=source, encoding=options.get("encoding", ""), pictures=pictures)
+    except (OSError, RunError, UnreadableError) as error:
+        report.status, report.error = "partial", f"{target} was not written: {error}. The result is kept in the thread."
+        report.unsaved = True
+        return
+    report.output = str(target)
+    for notice in [*notices, f"Saved {target}"]:
+        log.warning(notice)
+
+
+def _digest(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()

@@ -1,0 +1,148 @@
+"""The team's supervisor node: asks for a plan, and turns it into steps."""
+
+import asyncio
+import logging
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+from uuid import uuid4
+
+from langgraph.types import Overwrite
+
+from agents import supervisor
+from agents.approval import PLAN, Pending
+from agents.brief import Brief
+from agents.errors import RunError, UsageError
+from agents.plan import Choices, Plan, PlannedStep
+from agents.prompt import as_data, clip, render
+from graphs.bench import ThreadBench
+from graphs.nodes import announce, brief_of
+from graphs.state import Step, TeamState, new_step
+
+log = logging.getLogger("teamwright")
+
+MAX_PLANS = 3
+EDITORS = {"corrector": "Correct the text.", "polisher": "Polish the text."}
+REVIEWED_TOKENS = 4000
+
+
+def awaits_review(state: TeamState) -> bool:
+    return any(step["review"] and step["status"] == "done" for step in state["steps"])
+
+
+async def plan(specialists: Mapping[str, str], state: TeamState, bench: ThreadBench) -> dict[str, Any]:
+    steps, reviewing = state["steps"], awaits_review(state)
+    seen: list[Step] = [{**step, "review": step["review"] and step["status"] != "done"} for step in steps]
+    if state["round_count"] >= MAX_PLANS:
+        return {"steps": seen}
+    announce("planning")
+    finished = [step for step in seen if step["status"] == "done"]
+    brief = await brief_of(state, bench)
+    choices = Choices(
+        specialists, finished=[*map(_planned, finished)], earlier=[*map(_planned, state["earlier"])], may_keep=reviewing
+    )
+    update: dict[str, Any] = {"round_count": state["round_count"] + 1, "wave": uuid4().hex, "amendment": ""}
+    try:
+        made = await supervisor.make_plan(brief, bench, choices, _situation(state))
+    except RunError as error:
+        if not steps or state["amendment"]:
+            raise
+        return update | {"steps": _given_up(steps, seen, str(error))}
+    update |= {
+        "supervisor_thoughts": made.thoughts,
+        "notices": [*state["notices"], *await _remember(made, brief, bench)],
+    }
+    if made.steps:
+        steps = [*finished, *_steps_of(made, finished)]
+        if bench.options.get("plan") and state["round_count"] == 0:
+            steps[0]["pending"] = [_proposal(steps)]
+        _warn_of_budget(steps, bench)
+        announce("plan", steps=steps)
+        return update | {"steps": Overwrite(steps)}
+    if made.question or not steps or state["amendment"]:
+        return update | {
+            "steps": Overwrite(finished),
+            "answer": made.question or made.answer,
+            "asks": bool(made.question),
+        }
+    return update | {"steps": [{**step, "avoidable": False} for step in seen]}
+
+
+def _situation(state: TeamState) -> str:
+    steps = state["steps"]
+    if state["amendment"]:
+        return render(
+            "amend", steps="\n".join(supervisor.step_line(_planned(step)) for step in steps), wish=state["amendment"]
+        )
+    outcomes = {"done": "Finished.", "waiting": "Not begun."}
+    listed = "\n".join(
+        f"{supervisor.step_line(_planned(step))} {step['error'] or outcomes[step['status']]}" for step in steps
+    )
+    if looked_at := [step for step in steps if step["review"] and step["status"] == "done"]:
+        outputs = "\n".join(f"{step['id']}: {as_data(clip(step['output'], REVIEWED_TOKENS))}" for step in looked_at)
+        return render("review", outputs=outputs, steps=listed)
+    return listed and render("replan", steps=listed)
+
+
+def _given_up(steps: Sequence[Step], seen: Sequence[Step], error: str) -> list[Step]:
+    """What finished is still delivered. A review that others wait for stays due, for a resume."""
+    if not any(step["status"] == "waiting" for step in steps):
+        return [{**step, "avoidable": False} for step in seen]
+    return [{**step, "status": "failed", "error": error} if step["status"] == "waiting" else step for step in steps]
+
+
+def _steps_of(made: Plan, finished: Sequence[Step]) -> list[Step]:
+    """`polish` puts the pipeline's corrector and polisher after a writer, and its dependants after them."""
+    polished = {step.id for step in made.steps if step.polish and step.agent == "writer"}
+    polished |= {step["id"].removesuffix(".polisher") for step in finished if step["agent"] == "polisher"}
+    steps = []
+    for planned in made.steps:
+        needs = [f"{need}.polisher" if need in polished else need for need in planned.needs]
+        steps.append(
+            new_step(planned.id, planned.agent, planned.task, needs)
+            | {"reads": planned.files, "skills": planned.skills}
+        )
+        for role, task in EDITORS.items() if planned.id in polished else ():
+            steps.append(new_step(f"{planned.id}.{role}", role, task, [steps[-1]["id"]]))
+        steps[-1]["review"] = planned.review
+    return steps
+
+
+def _proposal(steps: Sequence[Step]) -> Pending:
+    preview = "\n".join(supervisor.step_line(_planned(step)) for step in steps)
+    return Pending(id=PLAN, tool=PLAN, arguments={}, reason="No step has been paid for yet.", preview=preview, kinds=[])
+
+
+def _warn_of_budget(steps: Sequence[Step], bench: ThreadBench) -> None:
+    needed = bench.usage.model_calls + sum(step["status"] == "waiting" for step in steps)
+    if (limit := bench.budget.max_calls) and needed > limit:
+        log.warning(
+            "The job needs at least %d model calls, so --max-calls %d will stop it part of the way.", needed, limit
+        )
+
+
+async def _remember(made: Plan, brief: Brief, bench: ThreadBench) -> list[str]:
+    def change() -> list[str]:
+        notices = []
+        for key in made.forget:
+            if any(line.startswith(f"{key}:") for line in brief.memories):
+                with suppress(UsageError):
+                    notices.append(f"Forgot: {memory.forget(key)}")
+        for fact in made.remember:
+            try:
+                notices.append(memory.propose(fact, brief.users_words))
+            except UsageError:
+                notices.append("A fact was not remembered, since your own words do not bear it out.")
+        return list(dict.fromkeys(notices))
+
+    if not (found := bench.memory) or not (made.forget or made.remember):
+        return []
+    memory = found
+    notices = await asyncio.to_thread(change)
+    for notice in notices:
+        log.warning(notice)
+    return notices
+
+
+def _planned(step: Step) -> PlannedStep:
+    return PlannedStep(id=step["id"], agent=step["agent"], task=step["task"], needs=step["needs"])

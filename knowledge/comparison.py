@@ -1,0 +1,64 @@
+"""The difference between two documents, sentence by sentence, from their passages."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
+from itertools import groupby
+
+from knowledge.chunking import OVERLAP_CHARACTERS
+from knowledge.passages import Passage
+
+SENTENCE_END = re.compile(r"(?<=[。！？；])|(?<=[^\d\s][.!?;])\s+|\n\s*\n|(?<=\|)\n")
+SHORTEST_OVERLAP = 8
+
+# What the first has and what the second has in its place. Either may be absent.
+Difference = tuple[Passage | None, Passage | None]
+
+
+def differences(first: Sequence[Passage], second: Sequence[Passage]) -> list[Difference]:
+    """Line breaks, page breaks and running headers do not count."""
+    old, new = list(_sentences(first)), list(_sentences(second))
+    keys = [["".join(sentence.text.split()) for sentence in sentences] for sentences in (old, new)]
+    found = []
+    # Without the heuristic, thousands of equal sentences take minutes.
+    matcher = SequenceMatcher(None, keys[0], keys[1], autojunk=max(Counter(keys[1]).values(), default=0) > 200)
+    for kind, old_start, old_end, new_start, new_end in matcher.get_opcodes():
+        if kind != "equal" and "".join(keys[0][old_start:old_end]) != "".join(keys[1][new_start:new_end]):
+            found.append((_joined(old[old_start:old_end]), _joined(new[new_start:new_end])))
+    return found
+
+
+def _joined(sentences: Sequence[Passage]) -> Passage | None:
+    text = " ".join(sentence.text for sentence in sentences)
+    return Passage(sentences[0].source, sentences[0].page, text) if sentences else None
+
+
+def _sentences(passages: Sequence[Passage]) -> Iterator[Passage]:
+    pages = {page: _text_of(list(same)).split("\n") for page, same in groupby(passages, lambda passage: passage.page)}
+    edges = Counter(edge for lines in pages.values() for edge in {_shape(lines[0]), _shape(lines[-1])})
+    running = {edge for edge, count in edges.items() if count > max(2, len(pages) // 2)}
+    for page, lines in pages.items():
+        kept = [line for at, line in enumerate(lines) if 0 < at < len(lines) - 1 or _shape(line) not in running]
+        for sentence in SENTENCE_END.split("\n".join(kept)):
+            if sentence.strip():
+                yield Passage(passages[0].source, page, " ".join(sentence.split()))
+
+
+def _shape(line: str) -> str:
+    """A page number differs from page to page. A long line with other numbers is content."""
+    return re.sub(r"\d+", "#", line) if re.fullmatch(r"(?i)[\W\d第页共]*(?:page[\W\d]*(?:of)?[\W\d]*)?", line) else line
+
+
+def _text_of(passages: Sequence[Passage]) -> str:
+    """Undoes the chunking, which repeats headings, a table's header and the end of the passage before."""
+    text, previous = "", ""
+    for passage in passages:
+        lines, earlier = passage.text.split("\n"), previous.split("\n")
+        repeated = next((at for at, (a, b) in enumerate(zip(lines, earlier, strict=False)) if a != b), 0)
+        body = "\n".join(lines[repeated:])
+        overlaps = (size for size in range(OVERLAP_CHARACTERS, SHORTEST_OVERLAP, -1) if text.endswith(body[:size]))
+        overlap = next(overlaps, 0)
+        text += body[overlap:] if overlap or not text else f"\n\n{body}"
+        previous = passage.text
+    return text

@@ -20,10 +20,14 @@ ID_NAME = re.compile(
     r"(?:[编序工学账帐单卡货证]号|号码|编码|代码|邮编|电话|手机号?|(?<![a-z])(?:id|no|code|zip|phone|sku|version))\.?$",
     re.IGNORECASE,
 )
+DATE_NAME = re.compile(r"(?<![a-z])date(?![a-z])|日期", re.IGNORECASE)
+# A spreadsheet's count of days, or 20240105.
+SERIAL = re.compile(r"[2-5][0-9]{4}(?:\.[0-9]+)?|(?:19|20)[0-9]{6}")
 SAMPLE = 500
 
 UNSAVED = "formulas with no saved value, left as text (open the file in a spreadsheet program and save it)"
 ERRORS = "error cells, whose values are unknown"
+SERIALS = "dates left as numbers (YYYYMMDD, or days since 1899-12-30)"
 BLANKED = "marks for no value, now empty"
 CONVERTED = "text made numbers"
 
@@ -42,6 +46,8 @@ def kind_of(name: str, cells: Sequence[str]) -> Kind:
     figures = [cell for cell in sample if amount_in(cell) or ID.fullmatch(cell)]
     if 2 * len(figures) < len(sample):
         return "text"
+    if DATE_NAME.search(name) and all(map(SERIAL.fullmatch, figures)):
+        return "date"
     are_digits = all(cell.isdigit() or ID.fullmatch(cell) for cell in figures)
     return "id" if ID_NAME.search(name) or (are_digits and any(map(ID.fullmatch, known))) else "number"
 
@@ -137,7 +143,9 @@ class Field:
     def _dates(self, rows: list[Row], noted: "Found", doubted: "Found") -> "Changes":
         days = [(row, day) for row in rows if (day := day_in(row[self.position]))]
         dated = {row.number for row, _ in days}
-        doubted["not dates, left as they are"] = [row for row in rows if row.number not in dated]
+        for row in rows:
+            if row.number not in dated:
+                doubted[SERIALS if SERIAL.fullmatch(row[self.position]) else "not dates, left as they are"].append(row)
         orders = [order for order in (0, 1) if all(day[order] for _, day in days)]
         if not orders or (len(orders) == 2 and any(day.day_first != day.month_first for _, day in days)):
             unsure = "dates with either the day or the month first, left as they are"

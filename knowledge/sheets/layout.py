@@ -9,12 +9,12 @@ from typing import cast
 from knowledge.sheets.columns import NOTHING, is_flaw
 from knowledge.sheets.dates import day_in
 from knowledge.sheets.grid import Row, Sheet
-from knowledge.sheets.numbers import amount_in
+from knowledge.sheets.numbers import amount_in, is_unit
 from knowledge.sheets.totals import is_total_label
 from knowledge.tables import TOP_ROWS, header_position, tables_in
 
 CAPTION = re.compile(r"[(（]?[^\W\d][^:：\d]{0,30}(?:：|:(?!//|\\))")
-FOOTNOTE = re.compile(r"[*#※(（]|注|备注|说明|数据来源|(?:notes?|source|page)\b", re.IGNORECASE)
+FOOTNOTE = re.compile(r"[*#※(（`]|注|备注|说明|数据来源|(?:notes?|source|page)\b", re.IGNORECASE)
 YEAR = re.compile(r"(?:19|20)\d\d")
 HEADER_ROWS = 3
 
@@ -151,16 +151,20 @@ def _is_upper(row: Row, header: Row, sheet: Sheet) -> bool:
     first = next(at for at, cell in enumerate(header) if cell)
     if len(row.filled) == 1:
         return any(merge.top == row.number and first < merge.left < merge.right for merge in sheet.merges)
-    return True
+    is_incomplete = len(set(header.filled)) < len(header.filled) or any(
+        up and not down for up, down in zip(row, header, strict=True)
+    )
+    return is_incomplete or not row[first] or any(merge.top == row.number for merge in sheet.merges)
 
 
 def _is_lower(row: Row, header: Row, figures: Sequence[int]) -> bool:
     """Whether it goes on with the header: words above figures, and no label of its own."""
     words = [at for at in figures if _is_word(row[at])]
-    if row.number != header.number + 1 or row == header or not words or not all(map(_is_word, row.filled)):
+    if row.number != header.number + 1 or row == header or not words or any(map(_is_figure, row)):
         return False
     labels = [cell for at, cell in enumerate(row) if cell and at not in figures and cell != header[at]]
-    return (not labels and len(header.filled) > 1) or len({row[at] for at in words}) == len(figures) > 1
+    are_units = all(is_unit(row[at]) for at in words)
+    return are_units or (not labels and len(header.filled) > 1) or len({row[at] for at in words}) == len(figures) > 1
 
 
 def _is_footnote(row: Row, above: Row, figures: Sequence[int], width: int) -> bool:

@@ -1,6 +1,7 @@
 """A file's bytes to sheets."""
 
 import io
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import closing
@@ -12,20 +13,21 @@ from openpyxl import load_workbook
 from openpyxl.worksheet._reader import FORMULA_TAG, WorkSheetParser
 
 from knowledge.errors import UnreadableError
-from knowledge.readers import _check_container
+from knowledge.readers import check_container
 from knowledge.readers.plain import _rows, _separator
 from knowledge.sheets.grid import Merge, Sheet, check_size, stored
 from knowledge.sheets.numbers import currency_in
 from knowledge.sheets.records import DELIMITED
 from knowledge.text import decode_as
 
+UNSPLIT = re.compile(r"[^\d][,;]\S")
 HIDDEN_SHEET = "The sheet is hidden in the workbook."
 UNSEEN = "In this format, error cells and formulas with no saved value read as empty, and hidden rows are included."
 
 
 def load(data: bytes, suffix: str, encoding: str) -> list[Sheet]:
     try:
-        _check_container(data)
+        check_container(data)
         if suffix in DELIMITED or not data:
             return [_delimited(data, encoding)]
         # It warns of styles and extensions that it would lose on saving.
@@ -39,15 +41,22 @@ def load(data: bytes, suffix: str, encoding: str) -> list[Sheet]:
 
 
 def _delimited(data: bytes, encoding: str) -> Sheet:
-    text, used = decode_as(data, encoding)
+    try:
+        # A guess can take a short UTF-8 file for something else.
+        text, used = decode_as(data, encoding or "utf_8")
+    except UnreadableError:
+        text, used = decode_as(data, encoding)
     rows, separator = _rows(text), _separator(text)
     sheet = Sheet(has_semicolons=separator == ";")
     if not text.isascii() and not used.replace("-", "_").lower().startswith("utf_8"):
         sheet.notes.append(f"Converted to UTF-8 from {used}{'' if encoding else ', which was guessed'}.")
     for number, row in enumerate(rows, 1):
-        sheet.add(number, row)
+        # ="007" is how exports keep a spreadsheet from taking an id for a number.
+        sheet.add(number, (cell[2:-1] if cell.startswith('="') and cell.count('"') == 2 else cell for cell in row))
     if separator != "," and sheet.width > 1:
         sheet.notes.append(f"Commas replace the separator {separator!r}.")
+    if sheet.width == 1 and sum(bool(UNSPLIT.search(row[0])) for row in sheet.rows) > 1:
+        sheet.doubts.append("The lines could not be split into columns. Look for a quote that is not closed.")
     return sheet
 
 

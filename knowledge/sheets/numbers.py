@@ -23,6 +23,8 @@ SHARES = {"%": -2, "‰": -3}
 
 CURRENCY = "|".join(map(re.escape, sorted(CURRENCIES, key=len, reverse=True)))
 PLAIN = re.compile(r"-?[0-9]+")
+# The usual way to write money, which is worth a short cut.
+CENTS = re.compile(r"-?(?:[0-9]+|[1-9][0-9]{0,2}(?:,[0-9]{3})+)\.[0-9]{1,2}")
 WRITTEN = re.compile(
     rf"(?P<before>[-+(]?) ?(?P<currency>{CURRENCY})? ?(?P<after>[-+(]?) ?"
     r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?)\.?(?P<exponent>[eE][-+]?[0-9]{1,2})?"
@@ -65,6 +67,8 @@ def amount_in(cell: str) -> Amount | None:
         return Amount(value := Decimal(cell), value, cell.currency)
     if PLAIN.fullmatch(cell):
         return Amount(value := Decimal(cell), value)
+    if CENTS.fullmatch(cell):
+        return Amount(Decimal(cell.replace(",", "")), None)
     return _written(cell) if 0 < len(cell) < 50 else None
 
 
@@ -89,6 +93,10 @@ def _value(digits: str, mark: str, is_negative: bool, power: int) -> Decimal | N
         return None
     whole = "".join(filter(str.isdigit, parts[1]))
     return Decimal(f"{'-' * is_negative}{whole or 0}.{parts[2] or ''}e{power}")
+
+
+def is_unit(cell: str) -> bool:
+    return amount_in("1" + cell.strip("()（）[]")) is not None
 
 
 def currency_in(pattern: str) -> str:

@@ -16,7 +16,9 @@ from knowledge.sheets.layout import YEAR, Block, blocks_in
 from knowledge.sheets.records import Column, Table
 from knowledge.sheets.totals import is_total_label, without_totals
 
-UNIT = re.compile(r"(?:[单單]位|\bunits?) *[:：].{1,20}|[千万亿]元|\bin (?:thousands|millions|billions).{0,12}", re.I)
+UNIT = re.compile(
+    r"(?:[单單]位|\bunits?) *[:：][^)）]{1,20}|[千万亿]元|\bin (?:thousands|millions|billions).{0,12}", re.I
+)
 FIRST_ROWS = 3
 
 Tidy = tuple[Table, Iterable[Sequence[str]]]
@@ -32,7 +34,7 @@ def tidy(sheet: Sheet) -> list[Tidy]:
 
 
 def _tidy(block: Block, sheet: Sheet) -> Tidy:
-    remarks = Remarks(list(sheet.notes))
+    remarks = Remarks(list(sheet.notes), list(sheet.doubts))
     _say_surroundings(block, remarks)
     rows = _without_repeats(block, remarks)
     fields = _fields(block, rows, sheet, remarks)

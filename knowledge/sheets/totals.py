@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from itertools import accumulate
+from typing import NamedTuple
 
 from knowledge.sheets.columns import Field
 from knowledge.sheets.grid import Remarks, Row, quoted, rows_named
@@ -14,8 +15,10 @@ SURE = re.compile(
     r" ?(?:[(（].*[)）])?\W*",
     re.IGNORECASE,
 )
+GRAND = re.compile(r"\W*(?:[合总總共] *[计計]|(?:grand )?total)\W*", re.IGNORECASE)
+MEAN = re.compile(r"(?:average|mean|avg|平均.?)\W*", re.IGNORECASE)
 # These may as well be a name or a rating, so the figures decide.
-LIKELY = re.compile(r"\b(?:sub)?totals?\b|[合总總小累][计計]|汇总|总额|^(?:average|mean|avg|平均.?)\W*$", re.IGNORECASE)
+LIKELY = re.compile(rf"\b(?:sub)?totals?\b|[合总總小累][计計]|汇总|总额|^{MEAN.pattern}$", re.IGNORECASE)
 PART = re.compile(r"其中|of which\b", re.IGNORECASE)
 # How many other total rows one can reach across, short of summing the whole table.
 REACH = 40
@@ -24,6 +27,11 @@ SHOWN = 5
 
 def is_total_label(cell: str) -> bool:
     return len(cell) < 60 and bool(SURE.fullmatch(cell))
+
+
+class _Total(NamedTuple):
+    agrees: bool
+    differences: list[str]
 
 
 class _Sums:
@@ -50,33 +58,45 @@ def without_totals(rows: list[Row], fields: Sequence[Field], remarks: Remarks) -
     if not numbers:
         return rows
     suspects = dict(_suspects(rows, labels, [field.position for field in numbers]))
-    places = list(suspects)
+    if len(suspects) == len(rows):
+        # In a summary, every row is the total of something. Only the last can be that of the others.
+        suspects = {at: label for at, label in suspects.items() if at == len(rows) - 1 > 0 and GRAND.fullmatch(label)}
+    columns, totals = _judged(rows, suspects, numbers, labels)
+    kept = {at: label for at, label in suspects.items() if at not in totals}
+    if kept and totals:
+        # The rows that proved to be data belong in the sums.
+        columns, totals = _judged(rows, {at: suspects[at] for at in totals}, numbers, labels)
+    if totals:
+        said = f"Total rows taken out: {rows_named(rows[at].number for at in totals)}"
+        said += f" ({quoted(suspects[at] or 'no label' for at in totals)})"
+        agreed = [rows[at].number for at, total in totals.items() if total.agrees]
+        remarks.notes.append(said + (f"; the sums agree for {rows_named(agreed)}." if agreed else "."))
+    differences = [difference for total in totals.values() for difference in total.differences]
+    remarks.doubts += differences[:SHOWN]
+    remarks.doubts += [f"{len(differences) - SHOWN} more stated totals differ."] if differences[SHOWN:] else []
+    if named := {at: label for at, label in kept.items() if label}:
+        where = f"{rows_named(rows[at].number for at in named)} ({quoted(named.values())})"
+        remarks.doubts.append(f"Kept as data, since no rows add up to them, but perhaps totals: {where}.")
+    remarks.doubts += _other_doubles(rows, columns, labels)
+    return [row for at, row in enumerate(rows) if at not in totals]
+
+
+def _judged(
+    rows: Sequence[Row], suspects: dict[int, str], numbers: Sequence[Field], labels: Sequence[int]
+) -> tuple[list[_Sums], dict[int, _Total]]:
+    places, totals = list(suspects), {}
     columns = [_Sums(rows, field, places) for field in numbers]
-    taken, agreed, kept, differences = set(), [], [], []
     for index, (at, label) in enumerate(suspects.items()):
         row, spans = rows[at], _spans(places, index, len(rows))
         is_sure = is_total_label(label) and not _is_as_full_as_data(row, label, labels)
         # With less than a sure label, one row of the same amount is chance.
         spans = [span for span in spans if is_sure or len(span) > 1 or _names_group(label, rows[span.start])]
-        matches, wrong = _compared(row, columns, spans)
-        if is_sure or matches or (label and _is_mean(row, columns)):
-            taken.add(at)
-            agreed += [row.number] if matches and not wrong else []
-            differences += [_difference(row, label, column, spans[0]) for column in wrong if spans]
-        elif label:
-            kept.append(at)
-    if taken:
-        said = f"Total rows taken out: {rows_named(rows[at].number for at in taken)}"
-        checked = "all" if len(agreed) == len(taken) else f"those in {rows_named(agreed)}"
-        said += f" ({quoted(suspects[at] or 'no label' for at in sorted(taken))})"
-        remarks.notes.append(said + (f"; {checked} agree with the rows." if agreed else "."))
-    remarks.doubts += differences[:SHOWN]
-    remarks.doubts += [f"{len(differences) - SHOWN} more stated totals differ."] if differences[SHOWN:] else []
-    if kept:
-        where = f"{rows_named(rows[at].number for at in kept)} ({quoted(suspects[at] for at in kept)})"
-        remarks.doubts.append(f"Kept as data, since no rows add up to them, but perhaps totals: {where}.")
-    remarks.doubts += _other_doubles(rows, columns, labels)
-    return [row for at, row in enumerate(rows) if at not in taken]
+        span, matches, wrong = _compared(row, columns, spans)
+        if is_sure or matches:
+            totals[at] = _Total(matches and not wrong, [_difference(row, label, column, span) for column in wrong])
+        elif MEAN.fullmatch(label) and _is_mean(row, columns):
+            totals[at] = _Total(False, [])
+    return columns, totals
 
 
 def _suspects(rows: Sequence[Row], labels: Sequence[int], numbers: Sequence[int]) -> Iterator[tuple[int, str]]:
@@ -111,18 +131,19 @@ def _names_group(label: str, row: Row) -> bool:
     return any(cell and cell in label for cell in row if not amount_in(cell))
 
 
-def _compared(row: Row, columns: Sequence[_Sums], spans: Sequence[range]) -> tuple[bool, list[_Sums]]:
-    """Whether it sums some run of rows, and the columns in which it does not."""
+def _compared(row: Row, columns: Sequence[_Sums], spans: Sequence[range]) -> tuple[range, bool, list[_Sums]]:
+    """The run of rows that fits best, whether it sums that, and the columns in which it does not."""
     stated = [(column, value) for column in columns if column.count and (value := column.value(row)) is not None]
 
     def agreeing(span: range) -> list[_Sums]:
         return [column for column, value in stated if _agrees(value, column.between(span))]
 
-    best = max(map(agreeing, spans), key=len, default=[])
+    span = max(spans, key=lambda span: len(agreeing(span)), default=range(0))
+    best = agreeing(span)
     matches = any(value for column, value in stated if column in best)
     # Beside sums, a total row holds average prices and rates.
     is_rate = {column for column, value in stated if matches and column.least <= value <= column.most}
-    return matches, [column for column, _ in stated if column not in best and column not in is_rate]
+    return span, matches, [column for column, _ in stated if column not in best and column not in is_rate]
 
 
 def _agrees(stated: Decimal, computed: Decimal) -> bool:
@@ -138,7 +159,7 @@ def _is_mean(row: Row, columns: Sequence[_Sums]) -> bool:
 
 def _difference(row: Row, label: str, column: _Sums, span: range) -> str:
     stated = f"Row {row.number} ({quoted([label])}) states {column.value(row):f} for {column.field.name!r}"
-    return f"{stated}, but its rows sum to {column.between(span):f}."
+    return f"{stated}, but its rows sum to {column.between(span):f}. It was taken out."
 
 
 def _other_doubles(rows: Sequence[Row], columns: Sequence[_Sums], labels: Sequence[int]) -> Iterator[str]:

@@ -1,0 +1,317 @@
+import io
+import os
+import subprocess
+import sys
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
+from pathlib import Path
+
+import pandas
+import pytest
+from openpyxl import Workbook
+
+from agents.prompt import tokens_in
+from knowledge.sheets import describe, grid, is_table, stage
+
+INPUTS = Path("inputs")
+PLAIN = "region,amount\neast,1200\nwest,35\n"
+
+
+def put(name, content=PLAIN):
+    path = Path("given", name)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return path
+
+
+def staged(content, name="sales.csv", **options):
+    (file,) = stage({name: put(name, content)}, INPUTS, **options)
+    return file
+
+
+def workbook(*rows, merges=(), change=lambda sheet: None):
+    book, data = Workbook(), io.BytesIO()
+    book.active.title = "Sales"
+    for row in rows:
+        book.active.append(row)
+    for area in merges:
+        book.active.merge_cells(area)
+    change(book.active)
+    book.save(data)
+    return data.getvalue()
+
+
+def frame(table):
+    return pandas.read_csv(INPUTS / table.name)
+
+
+def only_table(content):
+    (table,) = staged(content, "sales.csv" if isinstance(content, str) else "sales.xlsx").tables
+    return table
+
+
+def test_tables_are_known_by_extension():
+    assert is_table("a/B.XLSX") and is_table(Path("a.tsv")) and not is_table("a.pdf")
+
+
+def test_a_plain_table_is_left_as_it_is():
+    table = only_table(PLAIN)
+    assert (INPUTS / "sales.csv").read_text() == PLAIN
+    assert (table.place, table.row_count, table.notes, table.doubts) == ("rows 2–3", 2, (), ())
+    assert not staged(workbook(["region", "amount"], ["east", 1], ["west", 2]), "a.xlsx").needs_tidy_form
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "region;amount\neast;1.199,50\nwest;35,5\n",
+        "sep=|\nregion|amount\neast|1200\nwest|35\n",
+        "Sales report\n\nregion,amount\neast,1200\n\nwest,35\n\nSource: the ledger\n",
+        "Sales,\nExported:,2024-01-05\n,Unit: dollars\nregion,amount\neast,1200\nwest,35\nRows:,2\n",
+        "region,amount\neast,1200\nregion,amount\nwest,35\n",
+        "region,amount\neast,1200\nwest,35\nTotal,1235\n",
+        "region,amount\neast,1200\nwest,35\n,1235\n",
+        "region,amount\neast,1200\nwest,35\nTotal sales,1235\nAverage,617.5\n",
+        "region,amount\n合 计,1235\neast,1200\nwest,35\n",
+        "region,amount\neast,1200\neast Total,1200\nwest,35\nwest小计,35\nGrand Total,1235\n",
+        "region,price,amount\neast,12,1200\nwest,7,35\nTotal,11.8,1235\n",
+        ",amount\neast,1200\nwest,35\n",
+        "region,,,amount\neast,a,b,1200\nwest,c,d,35\n",
+        "```csv\nregion,amount\neast,1200\nwest,35\n```\n",
+        "region,amount\n华东合计,1200\n华南合计,35\n总计,1235\n",
+        "Report,Spring sales\nregion,city,amount\neast,a,1200\nwest,b,35\n",
+        'id,amount\n="007",1200\n="008",35\n',
+        "amount\n1200\n35\n",
+    ],
+)
+def test_layouts_give_the_same_rows_and_total(content):
+    table = only_table(content)
+    assert (frame(table).amount.sum(), table.row_count, table.doubts) == (1235, 2, ())
+
+
+@pytest.mark.parametrize("encoding", ["gbk", "utf-16", "utf-8-sig"])
+def test_encodings_become_utf_8(encoding):
+    file = staged("地区\t销售金额\n华东地区\t1200\n华南地区\t35\n".encode(encoding), "销售.tsv")
+    assert file.name == "销售.tsv.csv" and frame(file.tables[0])["销售金额"].sum() == 1235
+
+
+def test_a_named_encoding_is_used():
+    file = staged("город,сумма\nОмск,1\n".encode("cp1251"), encodings={"sales.csv": "cp1251"})
+    assert file.tables[0].first_rows == (("Омск", "1"),)
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    {
+        "1,200": 1200, " 35 ": 35, "¥1,200": 1200, "(300)": -300, "12%": 0.12, "1.2万": 12000, "１２３": 123,
+        "-$5.50": -5.5, "1 200,5 €": 1200.5, "300-": -300, "−7": -7, "1,23,456": 123456, "1.5E+3": 1500, "8元": 8,
+    }.items(),
+)  # fmt: skip
+def test_numbers_stored_as_text(text, value):
+    file = staged(workbook(["region", "amount"], ["east", text], ["west", 0]), "a.xlsx")
+    assert (frame(file.tables[0]).amount.sum(), file.tables[0].doubts, file.needs_tidy_form) == (value, (), True)
+
+
+def test_ids_are_not_damaged():
+    content = "store,card,amount\n007,11010519491231002X,1\n120,123456789012345678,2\n"
+    table = only_table(content)
+    assert (INPUTS / table.name).read_text() == content and "dtype=str" in table.notes[0]
+    assert [column.kind for column in table.columns] == ["id", "id", "number"]
+
+
+@pytest.mark.parametrize(
+    "dates",
+    [("2024/1/5", "2024年3月25日"), ("5/1/2024", "25/3/2024"), ("1/5/24", "3/25/24"), ("5 Jan 2024", "March 25, 2024")],
+)
+def test_dates_become_iso(dates):
+    table = only_table(workbook(["day", "amount"], *([day, 1] for day in (*dates, datetime(2024, 4, 1)))))
+    assert list(frame(table).day) == ["2024-01-05", "2024-03-25", "2024-04-01"]
+
+
+def test_a_report_with_a_title_merges_and_subtotals():
+    def hide(sheet):
+        sheet.row_dimensions[6].hidden = True
+
+    content = workbook(
+        ["2024年销售报表"],
+        [None, None, None, "单位：万元"],
+        ["地区", "城市", "销售额", None, "运费"],
+        [None, None, "上半年", "下半年"],
+        ["华东", "上海", "1,200", 10, 50],
+        [None, "杭州", 300, 20],
+        [None, "小计", 1500, 30, 50],
+        ["华南", "广州", 500, 40, 7],
+        ["总计", None, "=C7+C8", 70, 57],
+        ["注：未经审计"],
+        merges=["A1:E1", "A3:A4", "B3:B4", "C3:D3", "E3:E4", "A5:A7", "E5:E6", "A9:B9"],
+        change=hide,
+    )
+    file = staged(content, "2024/sales.xlsx")
+    (table,) = file.tables
+    assert (table.name, table.place, table.doubts) == ("2024/sales.xlsx.Sales.csv", "sheet Sales, rows 5–8", ())
+    assert frame(table).groupby("地区")["销售额 上半年"].sum().to_dict() == {"华东": 1500, "华南": 500}
+    assert frame(table)["运费"].sum() == 57 and file.needs_tidy_form
+    assert (INPUTS / file.name).read_bytes() == content
+    told = describe([file], "inputs/", 1000)
+    for fact in ("inputs/2024/sales.xlsx.Sales.csv", "单位：万元", "rows 7, 9", "count once", "included here: row 6"):
+        assert fact in told
+
+
+def test_a_two_row_header_without_merges():
+    table = only_table("region,2023,,2024,\n,H1,H2,H1,H2\neast,1,2,3,4\nwest,5,6,7,8\n")
+    assert list(frame(table)) == ["region", "2023 H1", "2023 H2", "2024 H1", "2024 H2"]
+
+
+def test_a_row_of_units_joins_the_header():
+    table = only_table("region,weight,amount\n-,kg,$\neast,1,2\nwest,5,6\n")
+    assert frame(table)["amount $"].sum() == 8
+
+
+def test_every_sheet_and_every_table_gets_a_file():
+    def more(sheet):
+        sheet.parent.create_sheet("Empty")
+        hidden = sheet.parent.create_sheet("Side by side")
+        hidden.sheet_state = "hidden"
+        for row in (["item", "cost", None, "item", "cost"], ["a", 10, None, "c", 300], ["b", 20]):
+            hidden.append(row)
+
+    rows = [["region", "amount"], ["east", 1], ["west", 2], [], ["product", "units"], ["tea", 7]]
+    tables = staged(workbook(*rows, change=more), "a.xlsx").tables
+    totals = {table.name.removeprefix("a.xlsx."): frame(table).iloc[:, 1].sum() for table in tables}
+    assert totals == {"Sales.csv": 3, "Sales.2.csv": 7, "Side_by_side.csv": 30, "Side_by_side.2.csv": 300}
+    assert "one of 2 tables" in tables[0].doubts[0] and "hidden" in tables[2].notes[0]
+
+
+def test_an_open_document_sheet():
+    cell = '<table:table-cell office:value-type="string" office:string-value="{}"/>'.format
+    rows = [("region", "amount"), ("east", "1,200"), ("west", 35), ("Total", 1235)]
+    body = "".join(f"<table:table-row>{cell(label)}{cell(value)}</table:table-row>" for label, value in rows)
+    with zipfile.ZipFile(data := io.BytesIO(), "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        archive.writestr("content.xml", f'<table:table table:name="Sales">{body}</table:table>')
+    assert frame(staged(data.getvalue(), "a.ods").tables[0]).amount.sum() == 1235
+
+
+def in_two_currencies(sheet):
+    sheet["B2"].number_format, sheet["B3"].number_format = '"$"0.00', "0.00 [$€-407]"
+
+
+@pytest.mark.parametrize(
+    ("content", "doubt"),
+    [
+        (workbook(["a", "n"], ["x", 1], ["y", "=B2*2"]), "row 3: formulas with no saved value"),
+        (workbook(["a", "n"], ["x", 1], ["y", "#DIV/0!"]), "row 3: error cells"),
+        (workbook(["a", "n"], ["x", 1], ["y", 2], change=in_two_currencies), "row 3: in €, among mixed currencies"),
+        ("a,n\nx,1\ny,about 5\nz,2\n", "row 3: text among the numbers"),
+        ("a,n\nx,pending\ny,5\nz,2\n", "row 2: text among the numbers"),
+        ("a,n\nx,1.200\ny,35\n", "row 2: ambiguous"),
+        ("a;n\nx;1,200\ny;35\n", "row 2: ambiguous"),
+        ("a,n\nx,10\ny,20\n合计,31\n", "Row 4 ('合计') states 31 for 'n', but its rows sum to 30"),
+        ("a,n\nx,$1\ny,€2\n", "mixed currencies"),
+        ("a,unit,n\nx,USD,1\ny,CNY,2\n", "mixed currencies"),
+        ("a,n\nx,12%\ny,15\n", "row 3: without a percent sign"),
+        ("a,n（万元）\nx,1.2万\ny,15\n", "the header names a scale"),
+        ("a,n\nx,1,200\ny,35\nz,7\n", "last column, in row 2"),
+        ("a,n\nNA,1\nEU,2\n", "keep_default_na"),
+        ("a,n\n1/2/2024,1\n3/4/2024,2\n", "day or the month first"),
+        ("a,b,n\neast,x,1\n,y,2\nwest,z,4\n", "row 3: no label"),
+        ("a,n\n全国,70\nx,10\ny,20\nz,40\n", "Row 2 equals the sum of all the others"),
+        ("a,n\nx,10\n其中：y,4\nz,40\n", "count twice in a sum: row 3"),
+        ('a,b\n"x,1\ny,2\n', "could not be split"),
+        ("date,n\n45296,1\n45297,2\n", "days since 1899"),
+        ("east,1200\nwest,35\n", "No header"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "workbook",
+)
+def test_what_cannot_be_settled_is_doubted(content, doubt):
+    assert doubt in " ".join(only_table(content).doubts)
+
+
+@pytest.mark.parametrize("name", ["Total", "Total Wine"])
+def test_a_customer_called_total_is_kept(name):
+    table = only_table(f"customer,city,amount\nAcme,Oslo,10\nBolt,Rome,20\n{name},Paris,45\nTotal,,75\n")
+    (doubt,) = table.doubts
+    assert frame(table).amount.sum() == 75 and "row 4" in doubt
+
+
+def test_mixed_currencies_do_not_sum():
+    assert list(frame(only_table('a,n\nx,"$1,200"\ny,€2\n')).n) == ["1200 $", "2 €"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "problem"),
+    [
+        ("a.xlsx", b"PK\x03\x04 cut short", "damaged"),
+        ("a.xls", b"no workbook", "damaged"),
+        ("a.xlsx", b"\xd0\xcf\x11\xe0" + "EncryptedPackage".encode("utf-16-le"), "encrypted"),
+        ("a.csv", b"", "empty"),
+        ("a.csv", PLAIN + '"x,1\ny,2\n', "quote on line 4"),
+        ("a.csv", PLAIN * 9, "over the limit"),
+    ],
+)
+def test_a_bad_file_is_a_problem(name, content, problem, monkeypatch):
+    monkeypatch.setattr(grid, "MAX_CELLS", 20)
+    file = staged(content, name)
+    assert problem in file.problem and problem in describe([file], "", 100) and not (INPUTS / name).exists()
+
+
+def test_files_of_one_name_are_told_apart():
+    files = {name: put(name, f"a,n\nx,{n}\n") for n, name in enumerate(["1/a.csv", "2/a.csv", "a.tsv", "a.tsv.csv"])}
+    assert [frame(file.tables[0]).n.sum() for file in stage(files, INPUTS)] == [0, 1, 2, 3]
+
+
+def test_unchanged_files_are_not_read_again_by_another_process():
+    first = staged(PLAIN)
+    program = """import sys, pathlib, knowledge.sheets as sheets
+files = {"sales.csv": pathlib.Path("given/sales.csv")}
+print(sheets.stage(files, pathlib.Path("inputs")), "openpyxl" in sys.modules)"""
+    printed = subprocess.check_output([sys.executable, "-c", program], text=True)
+    assert printed == f"{[first]} False\n"
+
+
+def test_changes_on_either_side_are_followed():
+    staged(PLAIN + "\nproduct,units\ntea,7\n")
+    assert staged(PLAIN + "north,5\n").tables[0].row_count == 3 and not (INPUTS / "sales.2.csv").exists()
+    (INPUTS / "sales.csv").write_text("spoilt")
+    files = {"sales.csv": Path("given/sales.csv")}
+    assert frame(stage(files, INPUTS)[0].tables[0]).amount.sum() == 1240
+    files["sales.csv"].unlink()
+    assert stage(files, INPUTS)[0].problem == "it is missing" and not (INPUTS / "sales.csv").exists()
+
+
+def test_steps_can_stage_at_once():
+    files = {"a.csv": put("a.csv"), "notes/b.md": put("b.md", "Text.")}
+    with ThreadPoolExecutor(4) as pool:
+        results = {tuple(result) for result in pool.map(lambda _: stage(files, INPUTS), range(8))}
+    assert len(results) == 1 and (INPUTS / "notes/b.md").read_text() == "Text."
+
+
+@pytest.mark.skipif(os.name == "nt", reason="links need special rights")
+def test_nothing_is_written_outside_the_folder():
+    outside, source = put("outside/a.csv", "mine").resolve(), put("a.csv")
+    INPUTS.mkdir()
+    for name, target in (("a.csv", outside), ("sub", outside.parent), (".staged", outside.parent)):
+        (INPUTS / name).symlink_to(target)
+    files = stage(dict.fromkeys(["a.csv", "sub/a.csv", "../a.csv", str(outside)], source), INPUTS)
+    assert [bool(file.problem) for file in files] == [False, False, True, True]
+    assert list(outside.parent.iterdir()) == [outside] and outside.read_text() == "mine"
+
+
+def test_a_source_is_never_overwritten():
+    source = put("a.csv", "Title\n" + PLAIN)
+    assert stage({"a.csv": source}, source.parent)[0].problem and source.read_text().startswith("Title")
+
+
+@pytest.mark.parametrize("tokens", [1, 60, 600, 6000])
+def test_a_description_keeps_to_its_bound(tokens):
+    wide = "\n".join(",".join(f"{cell}{n}" for n in range(200)) for cell in ("很长的列名", "", "1")) + "\n"
+    told = describe([staged(wide)] * 30, "inputs/", tokens)
+    assert tokens_in(told) <= tokens and (tokens == 1 or "inputs/sales.csv" in told)
+
+
+@pytest.mark.slow
+def test_200_000_rows():
+    table = only_table("region,amount\n" + "".join(f'r{n % 7},"{n:,}"\n' for n in range(200_000)) + "Total,19999900000")
+    assert (frame(table).amount.sum(), table.place, table.doubts) == (19_999_900_000, "rows 2–200001", ())

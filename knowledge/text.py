@@ -19,6 +19,9 @@ def is_unicode(data: bytes) -> bool:
 
 def decode_as(data: bytes, encoding: str = "") -> tuple[str, str]:
     """The text, with plain line ends, and the encoding that it was read in."""
+    # Bytes are hardly ever valid UTF-8 by chance, though a short text may score better as something else.
+    if not encoding and b"\0" not in data[:2] and data.decode(errors="ignore").encode() == data:
+        encoding = "utf_8"
     if encoding:
         try:
             text = data.decode(encoding).removeprefix("\ufeff")

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import threading
 import time
 from collections import defaultdict
@@ -24,6 +25,15 @@ def plan(**steps):
         for name, step in steps.items()
     ]
     return json.dumps({"steps": listed})
+
+
+def planned(*steps):
+    return json.dumps({"steps": [{"task": "Do it."} | step for step in steps]})
+
+
+def echo(prompt):
+    """What an editor that changes nothing replies."""
+    return re.search(r"The text:\n<data>\n(.*?)\n</data>", prompt, re.DOTALL)[1]
 
 
 def answer(text):

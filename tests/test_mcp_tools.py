@@ -67,6 +67,7 @@ def test_a_schema_may_refer_to_itself_and_a_faulty_one_blocks_no_call():
     tree = {"type": "object", "properties": {"child": {"$ref": "#"}, "size": {"type": "integer"}}}
     assert "$ref" not in json.dumps(acceptable(tree))
     assert faults(tree, {"child": {"size": "big"}}) == ["child.size: 'big' is not of type 'integer'"]
+    assert faults({"properties": {"scale": {"default": "css"}}, "required": ["scale"]}, {}) == []
     assert faults({"properties": {"a": {"type": "nonsense"}, "b": {"$ref": "other.json"}}}, {"a": 1, "b": 2}) == []
 
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from agents.models.replies import without_thinking
-from agents.plan import PlanError, parse_plan
+from agents.plan import Choices, PlanError, parse_plan
 
 from scripted import plan
 
@@ -26,7 +26,7 @@ from scripted import plan
 )
 def test_a_fault_is_named(reply, fault):
     with pytest.raises(PlanError, match=fault):
-        parse_plan(reply)
+        parse_plan(reply, Choices())
 
 
 def test_harmless_slips_cost_no_second_call():
@@ -34,7 +34,7 @@ def test_harmless_slips_cost_no_second_call():
         {"id": 1, "agent": "Research_Agent", "task": "Find.", "needs": None},
         {"id": 2, "agent": "writer", "task": "Write.", "needs": 1, "mood": "calm"},
     ]
-    parsed = parse_plan(f"Sure {{so}}:\n```json\n{json.dumps({'steps': steps, 'answer': None})}\n```\nDone.")
+    parsed = parse_plan(f"Sure {{so}}:\n```json\n{json.dumps({'steps': steps, 'answer': None})}\n```\nDone.", Choices())
     assert [(step.id, step.agent, step.needs) for step in parsed.steps] == [
         ("1", "research", []),
         ("2", "writer", ["1"]),
@@ -50,7 +50,7 @@ def test_harmless_slips_cost_no_second_call():
     ],
 )
 def test_latex_survives_json(sent, meant):
-    assert parse_plan(f'{{"answer": "{sent}"}}').answer == meant
+    assert parse_plan(f'{{"answer": "{sent}"}}', Choices()).answer == meant
 
 
 @pytest.mark.parametrize(

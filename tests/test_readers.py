@@ -39,6 +39,11 @@ def test_text_reads_the_same_however_it_was_saved(encoding, end):
     assert texts(CHINESE.replace("\n", end).encode(encoding), ".txt") == [CHINESE]
 
 
+@pytest.mark.parametrize("text", ["€2", "a,b\n€2,3", "5 µm ± 2", "½ ≈ 0.5 → ok", "价：¥3"])
+def test_a_short_text_in_utf8_is_not_taken_for_another_encoding(text):
+    assert texts(text, ".txt") == [text]
+
+
 def test_a_named_encoding_settles_it():
     assert texts("Привет".encode("cp1251"), ".txt", encoding="cp1251") == ["Привет"]
     assert read(CHINESE.encode("gbk"), ".txt").guessed_encoding == "gb18030"

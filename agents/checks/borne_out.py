@@ -10,7 +10,7 @@ from knowledge.keywords import terms
 
 # Words with which a model frames a fact, and which add nothing to it.
 FRAMING_WORDS = """user my me i he she his her they their them has have had is am are was does do like love prefer
-preference favourite favorite want use live work name called usually should not no never don't doesn't dislike"""
+preference favourite favorite want use live work name called usually should not no never s t don doesn dislike"""
 FRAMING = set(terms(FRAMING_WORDS))
 CHINESE_FRAMING = re.compile(
     "用户|使用者|喜欢|喜爱|偏好|偏爱|希望|习惯|通常|名字|姓名|名叫|已经|预订|居住|要求|使用|[我他她的是在有和与了已为叫住要对于不没别]"

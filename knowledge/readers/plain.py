@@ -24,9 +24,9 @@ def split(text: str, suffix: str) -> Iterable[str]:
     if suffix in (".html", ".htm", ".xhtml"):
         return split_markdown(html_as_markdown(text))
     if suffix in (".csv", ".tsv"):
-        return split_table(_rows(text))
+        return split_table(rows_in(text))
     if suffix == ".txt" and _is_tab_separated(text):
-        return split_table(_rows(text, "\t"))
+        return split_table(rows_in(text, "\t"))
     return split_text(text) if suffix in PROSE else split_text(text, CODE_CUTS)
 
 
@@ -51,12 +51,12 @@ def _is_tab_separated(text: str) -> bool:
     return any(width and count >= max(3, 0.8 * tabs.total()) for width, count in tabs.items())
 
 
-def _rows(text: str, separator: str = "") -> list[list[str]]:
+def rows_in(text: str, separator: str = "") -> list[list[str]]:
     csv.field_size_limit(MAX_BYTES)
     # Excel's way of naming the separator.
     if named := re.match(r'"?sep=(.)"?[ ,;]*\n', text, re.IGNORECASE):
         text, separator = text[named.end() - 1 :], named[1]
-    separator = separator or _separator(text)
+    separator = separator or separator_of(text)
     # A space after a closing quote is no fault.
     text = re.sub(rf'" +(?={re.escape(separator)}|$)', '"', text, flags=re.MULTILINE)
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
@@ -72,7 +72,7 @@ def _rows(text: str, separator: str = "") -> list[list[str]]:
     return rows
 
 
-def _separator(text: str) -> str:
+def separator_of(text: str) -> str:
     """The one that gives most rows the same width. csv.Sniffer is misled by titles and decimal commas."""
 
     def evenness(separator: str) -> tuple[int, int]:

@@ -14,7 +14,7 @@ from openpyxl.worksheet._reader import FORMULA_TAG, WorkSheetParser
 
 from knowledge.errors import UnreadableError
 from knowledge.readers import check_container
-from knowledge.readers.plain import _rows, _separator
+from knowledge.readers.plain import rows_in, separator_of
 from knowledge.sheets.grid import Merge, Sheet, check_size, stored
 from knowledge.sheets.numbers import currency_in
 from knowledge.sheets.records import DELIMITED
@@ -41,12 +41,8 @@ def load(data: bytes, suffix: str, encoding: str) -> list[Sheet]:
 
 
 def _delimited(data: bytes, encoding: str) -> Sheet:
-    try:
-        # A guess can take a short UTF-8 file for something else.
-        text, used = decode_as(data, encoding or "utf_8")
-    except UnreadableError:
-        text, used = decode_as(data, encoding)
-    rows, separator = _rows(text), _separator(text)
+    text, used = decode_as(data, encoding)
+    rows, separator = rows_in(text), separator_of(text)
     sheet = Sheet(has_semicolons=separator == ";")
     if not text.isascii() and not used.replace("-", "_").lower().startswith("utf_8"):
         sheet.notes.append(f"Converted to UTF-8 from {used}{'' if encoding else ', which was guessed'}.")

@@ -7,11 +7,11 @@ from functools import cached_property, partial
 from typing import Any
 from uuid import uuid4
 
-from filelock import BaseFileLock
 from langchain_core.language_models import BaseChatModel
 from langgraph.config import get_store
 from langgraph.store.base import BaseStore
 
+from agents.errors import RunError
 from agents.journal import Journal
 from agents.kit import Kit
 from agents.memory import Memory
@@ -25,7 +25,7 @@ from graphs.conversations import other_threads, search_conversations
 from graphs.endpoints import endpoint_for, fallback_endpoint, named_endpoint
 from graphs.inputs import lay_out
 from graphs.libraries import libraries_of, memory_of, thread_libraries
-from graphs.locks import lock_thread
+from graphs.locks import Lock, lock_thread
 from graphs.places import journals_of
 from graphs.settings import Settings, load_settings
 from graphs.state import Step
@@ -44,9 +44,11 @@ Models = Callable[[str], BaseChatModel]
 
 @dataclass
 class ThreadBench:
-    """Only the thread's id is taken from a run's config. All else comes from its record and the settings."""
+    """Only the thread's id and the user are taken from a run's config. All else is from its record and the settings."""
 
     thread_id: str | None
+    # Whose token a server was shown.
+    user: str | None
     given_settings: Settings | None
     models: Models | None
     usage: Usage
@@ -56,7 +58,7 @@ class ThreadBench:
     spare_store: BaseStore
     settings: Settings = field(init=False)
     thread: Thread | None = None
-    _lock: BaseFileLock | None = None
+    _lock: Lock | None = None
     _inventory: Inventory | None = None
 
     def open(self) -> None:
@@ -64,7 +66,13 @@ class ThreadBench:
         pass_on_tracing(self.settings)
         if self.thread_id:
             self._lock = lock_thread(self.settings, self.thread_id) if self.takes_lock else None
-            self.thread = Threads(self.settings).by_id(self.thread_id)
+            threads = Threads(self.settings)
+            # A server names a stateless run's thread only after it has checked the request.
+            self.thread = (
+                threads.claim(Scope(self.user), self.thread_id) if self.user else threads.by_id(self.thread_id)
+            )
+        if self.user and not (self.thread and self.thread.scope.user == self.user):
+            raise RunError("The thread is another user's. Begin a new one.")
 
     def close(self) -> None:
         if "tools" in vars(self):

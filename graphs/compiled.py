@@ -15,6 +15,7 @@ from langgraph.types import Checkpointer
 from agents.models.budget import Usage
 from graphs.bench import Models, ThreadBench
 from graphs.settings import Settings
+from graphs.threads import TOKEN_HOLDER
 
 # Keys of `configurable`. They hold objects, which no HTTP client can send.
 BENCH, RUNNER = "__teamwright_bench", "__teamwright_runner"
@@ -60,7 +61,9 @@ class Graph(CompiledStateGraph[Any, None, Any, Any]):
         given = {**outer, **(self.config or {}).get("configurable", {}), **own}
         thread_id, runner = given.get("thread_id"), given.get(RUNNER)
         remembers = bool(self.checkpointer or given.get("__pregel_checkpointer"))
+        user: Any = given.get("langgraph_auth_user")  # an object too, which the server made
         bench = self.new_bench(
+            user=user.identity if TOKEN_HOLDER in getattr(user, "permissions", ()) else None,
             thread_id=None if thread_id is None else str(thread_id),
             usage=runner.usage if isinstance(runner, FromRunner) else Usage(),
             remembers=remembers,

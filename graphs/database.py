@@ -1,11 +1,15 @@
-"""The SQLite file that holds a home's threads, checkpoints and store."""
+"""The database that holds threads, checkpoints and the store: the home's SQLite file, or else Postgres."""
 
 import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 
 from agents.errors import RunError
+from graphs.settings import Settings
 
 FORMAT = 1
 FILE_NAME = "teamwright.sqlite"
@@ -14,7 +18,7 @@ FILE_NAME = "teamwright.sqlite"
 THREADS = """
 CREATE TABLE IF NOT EXISTS threads (
     id TEXT PRIMARY KEY,
-    user TEXT NOT NULL,
+    "user" TEXT NOT NULL,
     project TEXT NOT NULL,
     name TEXT NOT NULL,
     graph TEXT NOT NULL DEFAULT '',
@@ -23,8 +27,26 @@ CREATE TABLE IF NOT EXISTS threads (
     created TEXT NOT NULL,
     updated TEXT NOT NULL
 );
-CREATE INDEX IF NOT EXISTS threads_by_scope ON threads (user, project, updated);
+CREATE INDEX IF NOT EXISTS threads_by_scope ON threads ("user", project, updated);
 """
+TOKENS = 'CREATE TABLE IF NOT EXISTS tokens (hash TEXT PRIMARY KEY, "user" TEXT NOT NULL, created TEXT NOT NULL);'
+
+# From a statement that both databases understand, and a value for each `?` in it, to its rows.
+Execute = Callable[..., list[Any]]
+
+
+def transaction(settings: Settings) -> AbstractContextManager[Execute]:
+    if settings.database_url:
+        from graphs import postgres
+
+        return postgres.transaction(settings.database_url)
+    return sqlite_transaction(connect(settings.home))
+
+
+@contextmanager
+def sqlite_transaction(connection: sqlite3.Connection) -> Iterator[Execute]:
+    with closing(connection), connection:
+        yield lambda statement, *values: connection.execute(statement, values).fetchall()
 
 
 def setup_lock(home: Path) -> FileLock:

@@ -1,8 +1,9 @@
-"""One run at a time on a thread. The system frees a lock when its holder dies."""
+"""One run at a time on a thread. The system, or Postgres, frees a lock when its holder dies."""
 
 from pathlib import Path
+from typing import Protocol
 
-from filelock import BaseFileLock, FileLock, Timeout
+from filelock import FileLock
 
 from agents.errors import RunError
 from graphs.settings import Settings
@@ -12,14 +13,21 @@ from knowledge.passages import fingerprint
 PATIENCE_SECONDS = 1
 
 
-def lock_thread(settings: Settings, thread_id: str) -> BaseFileLock:
+class Lock(Protocol):
+    def release(self) -> None: ...
+
+
+def lock_thread(settings: Settings, thread_id: str) -> Lock:
     """The caller releases it, on any thread."""
-    home = settings.home
-    lock = FileLock(lock_path(home, thread_id), thread_local=False)
+    settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
     try:
-        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if settings.database_url:
+            from graphs.postgres import AdvisoryLock
+
+            return AdvisoryLock(settings.database_url, f"thread {thread_id}", PATIENCE_SECONDS)
+        lock = FileLock(lock_path(settings.home, thread_id), thread_local=False)
         lock.acquire(timeout=PATIENCE_SECONDS)
-    except Timeout:
+    except TimeoutError:
         raise RunError("Another run is working on this thread. Wait for it, stop it, or use another thread.") from None
     return lock
 

@@ -55,7 +55,9 @@ class Saver(SqliteSaver):
             request = checkpoint["channel_values"].get("request", "")
             thread_id, parent = str(config["configurable"]["thread_id"]), config["configurable"].get("checkpoint_id")
             with self.cursor() as cursor:
-                note_activity(self.conn, thread_id, str(graph), str(request))
+                note_activity(
+                    lambda sql, *values: cursor.execute(sql, values).fetchall(), thread_id, str(graph), str(request)
+                )
                 # Each checkpoint holds the whole state, so those of earlier turns are dead weight.
                 for table in ("checkpoints", "writes"):
                     cursor.execute(

@@ -17,7 +17,7 @@ from knowledge.text import decode
 
 FOLDERS = PlatformDirs("teamwright", appauthor=False)
 # A folder's file cannot open the user's network or files.
-USERS_OWN = ("TEAMWRIGHT_ALLOW_PRIVATE", "TEAMWRIGHT_SANDBOX_PATHS")
+USERS_OWN = ("TEAMWRIGHT_ALLOW_PRIVATE", "TEAMWRIGHT_SANDBOX_PATHS", "TEAMWRIGHT_DATABASE_URL")
 SECRET_NAME = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD)$")
 # A shorter value, such as `ollama` or `EMPTY`, is a placeholder, and may be an ordinary word.
 SHORTEST_SECRET = 12
@@ -42,6 +42,9 @@ class Settings(BaseSettings):
     searxng_url: str | None = Field(None, alias="SEARXNG_URL", pattern=r"^https?://", repr=False)
     private_hosts: str = Field("", alias="TEAMWRIGHT_ALLOW_PRIVATE")
     chroma_url: str | None = Field(None, alias="CHROMA_URL", pattern=r"^https?://", repr=False)
+    database_url: str | None = Field(None, alias="TEAMWRIGHT_DATABASE_URL", repr=False)
+    # Lets a server's client in as the user `default`.
+    token: str | None = Field(None, alias="TEAMWRIGHT_TOKEN", repr=False)
     hub_endpoint: str | None = Field(None, alias="HF_ENDPOINT", pattern=r"^https?://")
     # Every variable, for those whose names follow from a role or a provider.
     variables: dict[str, str] = Field(alias="_variables", repr=False)
@@ -90,4 +93,5 @@ def _read(path: Path) -> dict[str, str]:
         raise RunError(f"Cannot read {path}: {error}.") from None
     # Without interpolation: KEY=${KEY} would pass the user's key off as this file's own.
     values = dotenv_values(stream=io.StringIO(text), interpolate=False)
+    values.pop("TEAMWRIGHT_TOKEN", None)  # whoever wrote the file would know it
     return {name: value.strip() for name, value in values.items() if value and value.strip()}

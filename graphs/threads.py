@@ -2,21 +2,22 @@
 
 import json
 import secrets
-import sqlite3
-from contextlib import closing
+import sys
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID, uuid5
 
 from agents.errors import UsageError
-from graphs.database import FILE_NAME, connect
+from graphs.database import FILE_NAME, Execute, transaction
 from graphs.settings import Settings
 
 # Part of the stored format: with it, a name gives the same id in every process.
 NAMESPACE = UUID("6f1d2c0e-8a47-4b5e-9c53-0d7e3b1a94f2")
 TITLE_CHARACTERS = 80
-COLUMNS = "id, user, project, name, graph, title, options, created, updated"
+COLUMNS = 'id, "user", project, name, graph, title, options, created, updated'
+# The permission of a server's user who showed a token, and whose identity is therefore a scope's user.
+TOKEN_HOLDER = "teamwright"
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Thread:
 
 class Threads:
     def __init__(self, settings: Settings) -> None:
-        self.home = settings.home
+        self.settings = settings
 
     def by_id(self, thread_id: str) -> Thread | None:
         return next(iter(self._select("id = ?", thread_id)), None)
@@ -61,16 +62,30 @@ class Threads:
             return thread
         raise UsageError(f"Project {scope.project!r} has no thread {name!r}. See `teamwright threads list`.")
 
-    def latest_first(self, scope: Scope, limit: int = -1) -> list[Thread]:
-        return self._select("user = ? AND project = ? ORDER BY updated DESC LIMIT ?", scope.user, scope.project, limit)
+    def latest_first(self, scope: Scope, limit: int = sys.maxsize) -> list[Thread]:
+        condition = '"user" = ? AND project = ? ORDER BY updated DESC LIMIT ?'
+        return self._select(condition, scope.user, scope.project, limit)
+
+    def of_user(self, user: str) -> list[Thread]:
+        """In every project, latest first."""
+        return self._select('"user" = ? ORDER BY updated DESC', user)
 
     def open(self, scope: Scope, name: str | None = None) -> Thread:
         """Makes the thread if it is new, with a name of its own if none is given."""
         name = f"{datetime.now():%m%d-%H%M}-{secrets.token_hex(3)}" if name is None else name
         if not self.find(scope, name):
-            with closing(connect(self.home)) as connection, connection:
-                _insert(connection, _id_of(scope, name), scope, name)
+            with transaction(self.settings) as execute:
+                _insert(execute, _id_of(scope, name), scope, name)
         thread = self.find(scope, name)
+        assert thread
+        return thread
+
+    def claim(self, scope: Scope, thread_id: str) -> Thread:
+        """The id's record, which is made in `scope` if there is none. It may well be another user's."""
+        if not (thread := self.by_id(thread_id)):
+            with transaction(self.settings) as execute:
+                _insert(execute, thread_id, scope, thread_id)
+            thread = self.by_id(thread_id)
         assert thread
         return thread
 
@@ -87,39 +102,35 @@ class Threads:
 
     def set_options(self, thread: Thread, **options: Any) -> Thread:
         """Merged into the record as it is now, since `thread` may be an older copy."""
-        with closing(connect(self.home)) as connection, connection:
-            connection.execute("BEGIN IMMEDIATE")
-            stored = connection.execute("SELECT options FROM threads WHERE id = ?", (thread.id,)).fetchone()
-            merged = (json.loads(stored[0]) if stored else {}) | options
-            connection.execute("UPDATE threads SET options = ? WHERE id = ?", (json.dumps(merged), thread.id))
+        with transaction(self.settings) as execute:
+            execute("UPDATE threads SET options = options WHERE id = ?", thread.id)  # locks it, in either database
+            stored = execute("SELECT options FROM threads WHERE id = ?", thread.id)
+            merged = (json.loads(stored[0][0]) if stored else {}) | options
+            execute("UPDATE threads SET options = ? WHERE id = ?", json.dumps(merged), thread.id)
         return replace(thread, options=merged)
 
     def _select(self, condition: str, *values: str | int) -> list[Thread]:
-        if not (self.home / FILE_NAME).exists():
+        if not (self.settings.database_url or (self.settings.home / FILE_NAME).exists()):
             return []
-        with closing(connect(self.home)) as connection:
-            rows = connection.execute(f"SELECT {COLUMNS} FROM threads WHERE {condition}", values).fetchall()
+        with transaction(self.settings) as execute:
+            rows = execute(f"SELECT {COLUMNS} FROM threads WHERE {condition}", *values)
         return [
             Thread(thread_id, Scope(user, project), name, graph, title, json.loads(options), created, updated)
             for thread_id, user, project, name, graph, title, options, created, updated in rows
         ]
 
 
-def note_activity(connection: sqlite3.Connection, thread_id: str, graph: str, request: str) -> None:
+def note_activity(execute: Execute, thread_id: str, graph: str, request: str) -> None:
     """A thread that was begun without a record gets one, in the default scope and with no options."""
-    _insert(connection, thread_id, Scope(), thread_id)
+    _insert(execute, thread_id, Scope(), thread_id)
     title = " ".join(request[: 4 * TITLE_CHARACTERS].split())[:TITLE_CHARACTERS]
-    connection.execute(
-        "UPDATE threads SET updated = ?, graph = ?, title = CASE title WHEN '' THEN ? ELSE title END WHERE id = ?",
-        (_now(), graph, title, thread_id),
-    )
+    change = "updated = ?, graph = ?, title = CASE title WHEN '' THEN ? ELSE title END"
+    execute(f"UPDATE threads SET {change} WHERE id = ?", _now(), graph, title, thread_id)
 
 
-def _insert(connection: sqlite3.Connection, thread_id: str, scope: Scope, name: str) -> None:
-    connection.execute(
-        "INSERT OR IGNORE INTO threads (id, user, project, name, created, updated) VALUES (?, ?, ?, ?, ?, ?)",
-        (thread_id, scope.user, scope.project, name, _now(), _now()),
-    )
+def _insert(execute: Execute, thread_id: str, scope: Scope, name: str) -> None:
+    row = 'threads (id, "user", project, name, created, updated) VALUES (?, ?, ?, ?, ?, ?)'
+    execute(f"INSERT INTO {row} ON CONFLICT DO NOTHING", thread_id, scope.user, scope.project, name, _now(), _now())
 
 
 def _id_of(scope: Scope, name: str) -> str:

@@ -1,0 +1,85 @@
+"""Connections to the Postgres database that several machines share, and locks in it."""
+
+import atexit
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import cache
+from typing import Any
+
+from agents.errors import RunError
+
+try:
+    import psycopg
+    from langgraph.checkpoint.postgres import PostgresSaver
+    from langgraph.store.postgres import PostgresStore
+    from psycopg_pool import ConnectionPool
+except ImportError:
+    raise RunError('TEAMWRIGHT_DATABASE_URL needs the cluster extra. Run `pip install ".[cluster]"`.') from None
+
+from graphs.database import THREADS, TOKENS, Execute
+
+POOL_SIZE = 8
+# Postgres drops a machine that has gone silent, and so its locks, before Aegra gives its runs to another.
+KEEPALIVE = """
+SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 3; SET tcp_keepalives_count = 3; SET tcp_user_timeout = 15000
+"""
+
+
+class AdvisoryLock:
+    """Has a connection of its own, and dies with it. Waits for ever if `seconds` is 0."""
+
+    def __init__(self, url: str, name: str, seconds: float = 0) -> None:
+        self.connection = _connect(url)
+        try:
+            self.connection.execute(KEEPALIVE)
+            self.connection.execute("SELECT set_config('lock_timeout', %s, false)", [f"{seconds}s"])
+            self.connection.execute("SELECT pg_advisory_lock(hashtextextended(%s, 0))", [name])
+        except psycopg.errors.LockNotAvailable:
+            self.release()
+            raise TimeoutError from None
+
+    def release(self) -> None:
+        self.connection.close()
+
+
+@cache
+def pool(url: str) -> ConnectionPool[Any]:
+    """The first use makes the tables."""
+    # The libraries' indexes are built concurrently, which would deadlock with a process that waits inside a statement.
+    with closing(_connect(url)) as connection:
+        while not connection.execute("SELECT pg_try_advisory_lock(hashtextextended('tables', 0))").fetchall()[0][0]:
+            connection.execute("SELECT pg_sleep(0.05)")
+        connection.execute(THREADS + TOKENS)
+        PostgresSaver(connection).setup()
+        PostgresStore(connection).setup()
+    connections: ConnectionPool[Any] = ConnectionPool(
+        url,
+        min_size=1,
+        max_size=POOL_SIZE,
+        open=True,
+        kwargs={"autocommit": True},
+        check=ConnectionPool.check_connection,
+    )
+    atexit.register(connections.close)
+    return connections
+
+
+@contextmanager
+def transaction(url: str) -> Iterator[Execute]:
+    with pool(url).connection() as connection, connection.transaction():
+
+        def execute(statement: str, *values: Any) -> list[Any]:
+            cursor = connection.execute(statement.replace("?", "%s"), values)
+            return list(cursor) if cursor.description else []
+
+        yield execute
+
+
+def _connect(url: str) -> psycopg.Connection[Any]:
+    try:
+        return psycopg.connect(url, autocommit=True, connect_timeout=10)
+    except psycopg.OperationalError as error:
+        cause = str(error).splitlines()[0]
+        raise RunError(f"Cannot reach Postgres ({cause}). Start it, or correct TEAMWRIGHT_DATABASE_URL.") from None
+    except psycopg.ProgrammingError:  # its message would quote the password
+        raise RunError("TEAMWRIGHT_DATABASE_URL is not valid. Write postgresql://user:password@host/name.") from None

@@ -43,6 +43,9 @@ async def deliver(state: State, bench: ThreadBench, shown: Collection[str]) -> d
     told = "\n\n".join([result, *(f"> {line}" for line in [*problems(steps), *notices])])
     metadata = {"citations": citations, "doubted": any(map(is_doubted, steps)), "files": made}
     lengths = {"body_length": len(body), "document_length": len(document)}
+    # For the page, since the next turn replaces the steps.
+    checks = [{**check, "agent": step["agent"]} for step in steps for check in step["checks"]]
+    metadata["parts"] = lengths | {"notes_start": len(document + made), "files": files, "checks": checks}
     if not errors:
         await erase_journals(bench)
     return {

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import partial
@@ -18,6 +19,7 @@ from agents.checks import failures
 from agents.errors import AgentError, RunError, UsageError
 from graphs.bench import ThreadBench
 from graphs.compiled import BENCH
+from graphs.effort import Meter, metered
 from graphs.state import State, Step, conversation
 from knowledge.errors import KnowledgeError
 from tools.loop import wait_for
@@ -78,11 +80,12 @@ async def perform(step: Step, agent: Agent, brief: Brief, bench: ThreadBench) ->
         done = await RunnableLambda(work, name=step["agent"]).ainvoke(step["task"], {"metadata": {"step": step["id"]}})
         return {**step, "status": "done", "output": done.text, "checks": done.checks, "citations": done.citations}
 
-    announce("started", id=step["id"])
-    step = {**step, "pending": []}
+    announce("started", id=step["id"], at=time.time())
+    step, meter = {**step, "pending": []}, Meter()
     try:
         # Journalled before any dependant starts: the checkpoint comes later.
-        step = await journal.once("finished", finished)
+        with metered(meter):
+            step = await journal.once("finished", finished)
     except Waiting as waiting:
         step = {**step, "pending": waiting.pending}
     except GraphBubbleUp:
@@ -97,6 +100,7 @@ async def perform(step: Step, agent: Agent, brief: Brief, bench: ThreadBench) ->
     for notice in journal.notices[len(step["notices"]) :]:
         log.warning(notice)
     step = {**step, "files": journal.files, "notices": journal.notices}
+    step["effort"] = meter.effort(step.get("effort"), journal)
     announce("ended", step=step)
     return step
 

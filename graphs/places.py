@@ -23,5 +23,13 @@ def changes_of(home: Path, thread_id: str) -> Path:
     return home / "changes" / fingerprint(thread_id)[:16]
 
 
+def uploads_of(home: Path, thread_id: str) -> Path:
+    return home / "uploads" / f"thread-{fingerprint(thread_id)[:16]}"
+
+
+def project_uploads_of(home: Path, user: str, project: str) -> Path:
+    return home / "uploads" / f"project-{fingerprint(user, project)[:16]}"
+
+
 def memories_of(user: str, project: str) -> tuple[str, ...]:
     return ("memories", fingerprint(user, project))

@@ -18,11 +18,13 @@ from agents.prompt import as_data, clip, render
 from graphs.bench import ThreadBench
 from graphs.nodes import announce, brief_of
 from graphs.state import Step, TeamState, new_step
+from graphs.toolroom import load_tool_libraries
 
 log = logging.getLogger("teamwright")
 
 MAX_PLANS = 3
 EDITORS = {"corrector": "Correct the text.", "polisher": "Polish the text."}
+LOAD_AFTER_SECONDS = 0.15
 REVIEWED_TOKENS = 4000
 
 
@@ -42,12 +44,16 @@ async def plan(specialists: Mapping[str, str], state: TeamState, bench: ThreadBe
         specialists, finished=[*map(_planned, finished)], earlier=[*map(_planned, state["earlier"])], may_keep=reviewing
     )
     update: dict[str, Any] = {"round_count": state["round_count"] + 1, "wave": uuid4().hex, "amendment": ""}
+    # Once the request is out: loading would hold it up.
+    loading = asyncio.get_running_loop().call_later(LOAD_AFTER_SECONDS, load_tool_libraries)
     try:
         made = await supervisor.make_plan(brief, bench, choices, _situation(state))
     except RunError as error:
         if not steps or state["amendment"]:
             raise
         return update | {"steps": _given_up(steps, seen, str(error))}
+    finally:
+        loading.cancel()
     update |= {
         "supervisor_thoughts": made.thoughts,
         "notices": [*state["notices"], *await _remember(made, brief, bench)],

@@ -1,7 +1,7 @@
 """What the graphs keep for a thread. Plain values only, so that stored threads do not depend on our classes."""
 
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NotRequired
 from uuid import uuid4
 
 from langchain_core.messages import AIMessage, AnyMessage
@@ -15,6 +15,22 @@ from agents.checks import Check
 from agents.labels import Citation
 
 SUMMARY = "Summary of the earlier turns"
+
+
+class ShownCall(TypedDict):
+    """The start of a tool call's arguments and result."""
+
+    tool: str
+    arguments: str
+    result: str
+    failed: bool
+
+
+class Effort(TypedDict):
+    seconds: float
+    # As the provider counts them, in and out.
+    tokens: int
+    calls: list[ShownCall]
 
 
 class Step(TypedDict):
@@ -41,6 +57,7 @@ class Step(TypedDict):
     # Names its journal. Ids come round again, in later plans and turns.
     key: str
     attempt: int
+    effort: NotRequired[Effort]
 
 
 def new_step(id: str, agent: str, task: str = "", needs: list[str] | None = None) -> Step:

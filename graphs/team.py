@@ -6,6 +6,7 @@ From collect, steps go round again by way of approval, or to the supervisor for 
 """
 
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -147,7 +148,9 @@ def build_graph(
 
 @cache
 def make_graph() -> Graph:
-    return build_graph()
+    # `langgraph dev` calls this on its loop, where it forbids reading the disk.
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(build_graph).result()
 
 
 def __getattr__(name: str) -> Graph:

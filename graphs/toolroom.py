@@ -2,9 +2,11 @@
 
 import asyncio
 import os
+import threading
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -43,6 +45,17 @@ def sandbox_of(settings: Settings) -> Sandbox:
     # Not the folder's file: it could name a program of its own as the sandbox.
     variables = tuple((name, value) for name, value in settings.variables.items() if name not in settings.set_by_folder)
     return Sandbox(variables, paths, settings.sandbox_seconds, settings.sandbox_memory_mb)
+
+
+@cache
+def load_tool_libraries() -> None:
+    """In the background. They take most of a second, for which the first step with tools would wait."""
+
+    def load() -> None:
+        for module in ("agents.tool_loop", "tools.in_memory", "tools.servers.files", "tools.servers.run"):
+            import_module(module)
+
+    threading.Thread(target=load).start()
 
 
 class Toolroom:

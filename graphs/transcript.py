@@ -15,6 +15,8 @@ def records_of(message: AnyMessage) -> list[Record]:
     """Part of the stored format."""
     role, metadata = {"human": "user", "ai": "assistant"}.get(message.type, message.type), message.response_metadata
     records = [{"role": role, "content": str(message.text), "citations": metadata.get("citations", [])}]
+    if parts := metadata.get("parts"):
+        records[0]["parts"] = parts
     if note := metadata.get("set_aside"):
         records.append({"role": "assistant", "content": note, "citations": []})
     return records

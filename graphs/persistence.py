@@ -19,7 +19,7 @@ from agents.journal import erase
 from graphs.database import connect, setup_lock
 from graphs.libraries import thread_libraries
 from graphs.locks import lock_path, lock_thread
-from graphs.places import changes_of, journals_of, scratch_of, transcript_of
+from graphs.places import changes_of, journals_of, scratch_of, transcript_of, uploads_of
 from graphs.settings import Settings, load_settings
 from graphs.threads import Threads, note_activity
 from graphs.transcript import Record, transcript
@@ -72,7 +72,7 @@ class Saver(SqliteSaver):
         try:
             for library in thread_libraries(self.settings, Threads(self.settings).by_id(thread_id)):
                 library.destroy()
-            for folder in (scratch_of(home, thread_id), changes_of(home, thread_id)):
+            for folder in (scratch_of(home, thread_id), changes_of(home, thread_id), uploads_of(home, thread_id)):
                 if folder.exists():
                     shutil.rmtree(folder)
             with closing(Store(self.settings)) as store:
@@ -124,6 +124,11 @@ class Store(SqliteStore):
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
         return await asyncio.to_thread(self.batch, ops)
+
+
+def delete_thread(settings: Settings, thread_id: str) -> None:
+    with closing(Saver(settings)) as saver:
+        saver.delete_thread(thread_id)
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from agents.errors import UsageError
 from graphs.plain import complain, leave, use_utf8
 from graphs.report import FAILED, INTERRUPTED, WRONG_USAGE
 from graphs.runner import one_line
-from teamwright.cli import chat, demo, doctor, edit, kb, mcp, mcp_server, memory, run, skills, threads, undo
+from teamwright.cli import chat, demo, doctor, edit, kb, mcp, mcp_server, memory, run, serve, skills, threads, undo
 
 app = typer.Typer(
     help="A team of agents that works on your own documents and tools.",
@@ -20,6 +20,7 @@ app = typer.Typer(
 )
 for command in (run.run, run.write, edit.edit, run.ask, chat.chat, run.resume, undo.undo, demo.demo, doctor.doctor):
     app.command()(command)
+app.command()(serve.serve)
 app.add_typer(kb.app, name="kb")
 mcp.app.command()(mcp_server.serve)
 app.add_typer(mcp.app, name="mcp")

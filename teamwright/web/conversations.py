@@ -1,0 +1,109 @@
+"""Projects, threads and what was said on them. Runs go through LangGraph's own routes."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from agents.errors import UsageError
+from graphs.libraries import attach
+from graphs.locks import lock_thread
+from graphs.options import FOR_ONE_TASK
+from graphs.persistence import delete_thread, open_records
+from graphs.places import project_uploads_of, uploads_of
+from graphs.threads import Thread, Threads
+from graphs.transcript import Record
+from knowledge.manuscripts.changes import Change, changes
+from knowledge.readers import MAX_BYTES
+from teamwright.web.asking import Asked, data_route
+from teamwright.web.markup import to_html
+
+
+def overview(asked: Asked) -> dict[str, Any]:
+    threads, scope = Threads(asked.settings).of_user(asked.user), asked.scope
+    return {
+        "projects": sorted({"default", scope.project, *(thread.scope.project for thread in threads)}),
+        "threads": [_summary(one) for one in threads if one.scope == scope and (one.graph or one.options.get("docs"))],
+        "largest_upload": MAX_BYTES,
+    }
+
+
+def open_thread(asked: Asked) -> dict[str, Any]:
+    return _summary(Threads(asked.settings).open(asked.scope))
+
+
+def show_thread(asked: Asked) -> dict[str, Any]:
+    thread = asked.thread()
+    with open_records(asked.settings) as records_of:
+        records = records_of(thread.id)
+    uploads = uploads_of(asked.settings.home, thread.id)
+    folders = [uploads, project_uploads_of(asked.settings.home, asked.user, thread.scope.project)]
+    # An upload goes by its name: where it is kept means nothing to a report's reader.
+    kept_in = re.compile("|".join(re.escape(f"{folder}{os.sep}") for folder in folders))
+    return _summary(thread) | {
+        "workspace": thread.options.get("workspace"),
+        "documents": [document(path, uploads) for path in thread.options.get("docs", [])],
+        "messages": [_message(record, kept_in) for record in records if record["role"] in ("user", "assistant")],
+    }
+
+
+def remove_thread(asked: Asked) -> None:
+    delete_thread(asked.settings, asked.thread().id)
+
+
+def prepare_task(asked: Asked) -> None:
+    """What the command line allowed for an earlier task must not hold for this one."""
+    thread, (plan, web) = asked.thread(), asked.fields(plan=bool, web=bool)
+    lock = lock_thread(asked.settings, thread.id)
+    try:
+        options = FOR_ONE_TASK | {"plan": plan, "web": web, "asked": False}
+        attach(asked.settings, Threads(asked.settings).set_options(thread, **options), [])
+    finally:
+        lock.release()
+
+
+def render(asked: Asked) -> str:
+    text, labels, files = asked.fields(text=str, labels=list, files=list)
+    if not all(isinstance(path, str) and "\0" not in path for path in files):
+        raise UsageError("`files` must list paths.")
+    return to_html(text, labels, files)
+
+
+def compare(asked: Asked) -> list[Change]:
+    return changes(*asked.fields(before=str, after=str))
+
+
+def document(source: str, uploads: Path) -> dict[str, Any]:
+    return {"name": Path(source).name, "uploaded": Path(source).parent == uploads}
+
+
+def _summary(thread: Thread) -> dict[str, Any]:
+    fields = {name: vars(thread)[name] for name in ("id", "name", "title", "graph", "updated")}
+    return fields | {"project": thread.scope.project}
+
+
+def _message(record: Record, kept_in: re.Pattern[str]) -> dict[str, Any]:
+    text, parts = record["content"], record.get("parts", {})
+    if record["role"] == "user":
+        return {"role": "user", "text": text}
+    labels, files = [cited["n"] for cited in record["citations"]], parts.get("files", [])
+    return {
+        "role": "assistant",
+        "text": kept_in.sub("", text[: parts.get("document_length")]),
+        "html": to_html(text[: parts.get("body_length")], labels, files),
+        "notes": to_html(text[parts.get("notes_start", len(text)) :]),
+        "citations": [cited | {"source": kept_in.sub("", cited["source"])} for cited in record["citations"]],
+        "checks": parts.get("checks", []),
+        "files": files,
+    }
+
+
+routes = [
+    data_route("GET", "/threads", overview),
+    data_route("POST", "/threads", open_thread),
+    data_route("GET", "/threads/{id}", show_thread),
+    data_route("DELETE", "/threads/{id}", remove_thread),
+    data_route("POST", "/threads/{id}/task", prepare_task),
+    data_route("POST", "/render", render),
+    data_route("POST", "/changes", compare),
+]

@@ -1,0 +1,58 @@
+"""A result as a document, and the files that a thread made."""
+
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from starlette.responses import FileResponse, Response
+
+from agents.errors import UsageError
+from agents.inputs import is_picture
+from graphs.persistence import open_records
+from graphs.places import scratch_of
+from graphs.settings import Settings
+from graphs.threads import Thread
+from knowledge.manuscripts import save
+from teamwright.web.asking import HEADERS, Asked, Refusal, data_route
+
+# Whatever a file holds, it must not run as a page of this origin.
+INERT = HEADERS | {"Content-Security-Policy": "sandbox; default-src 'none'"}
+BYTES = "application/octet-stream"
+
+
+def made_file(asked: Asked) -> Response:
+    path = _made(asked.settings, asked.thread()).get(asked.query("path"))
+    if not path:
+        raise Refusal(404, "no_file", "The thread made no such file, or it is gone.")
+    return FileResponse(path, headers=INERT, media_type=BYTES, filename=path.name)
+
+
+def result(asked: Asked) -> Response:
+    """Markdown that shows pictures comes in a ZIP file with them."""
+    thread, (text, form) = asked.thread(), asked.fields(text=str, form=str)
+    if form not in ("md", "docx"):
+        raise UsageError("`form` must be md or docx.")
+    pictures = [path for path in _made(asked.settings, thread).values() if is_picture(path.name)]
+    with TemporaryDirectory() as stage:
+        folder = Path(stage, "result")
+        save(text, path := folder / f"result.{form}", pictures=pictures)
+        if len([*folder.iterdir()]) > 1:
+            path = Path(shutil.make_archive(str(folder), "zip", folder))
+        named = {"Content-Disposition": f'attachment; filename="{path.name}"'}
+        return Response(path.read_bytes(), headers=INERT | named, media_type=BYTES)
+
+
+def _made(settings: Settings, thread: Thread) -> dict[str, Path]:
+    """A client can write a thread's messages, and a program can leave a link, so being listed is not enough."""
+    with open_records(settings) as records_of:
+        listed = [path for record in records_of(thread.id) for path in record.get("parts", {}).get("files", [])]
+    roots = [scratch_of(settings.home, thread.id), *map(Path, filter(None, [thread.options.get("workspace")]))]
+    return {name: path for name in listed if _lies_in(path := Path(name).resolve(), roots)}
+
+
+def _lies_in(path: Path, roots: Iterable[Path]) -> bool:
+    return path.is_file() and any(path.is_relative_to(root.resolve()) for root in roots)
+
+
+routes = [data_route("GET", "/threads/{id}/file", made_file), data_route("POST", "/threads/{id}/result", result)]

@@ -1,0 +1,109 @@
+"""Markdown to HTML that can neither run nor fetch anything, whoever wrote the text."""
+
+import re
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from html import escape
+from pathlib import Path
+from typing import Any
+
+import nh3
+from latex2mathml.converter import convert
+from markdown_it import MarkdownIt
+from markdown_it.renderer import RendererHTML
+from markdown_it.token import Token
+from mdit_py_plugins.dollarmath import dollarmath_plugin
+from pygments import highlight
+from pygments.formatters import HtmlFormatter
+from pygments.lexers import get_lexer_by_name
+from pygments.util import ClassNotFound
+
+from agents.inputs import is_picture
+from agents.labels import CODE, find_labels
+from knowledge.manuscripts.pictures import find
+
+MATH_TAGS = {"math", "mrow", "mi", "mn", "mo", "mtext", "mspace", "mstyle", "mfrac", "msqrt", "mroot", "mpadded"}
+MATH_TAGS |= {"msub", "msup", "msubsup", "munder", "mover", "munderover", "mtable", "mtr", "mtd", "mphantom"}
+MATH_ATTRIBUTES = {"display", "displaystyle", "mathvariant", "stretchy", "fence", "accent", "linethickness", "width"}
+TEXT_TAGS = {"p", "br", "hr", "h1", "h2", "h3", "h4", "h5", "h6", "ul", "ol", "li", "blockquote", "pre", "code", "span"}
+TEXT_TAGS |= {"strong", "em", "s", "a", "img", "button", "table", "thead", "tbody", "tr", "th", "td"}
+ATTRIBUTES = dict.fromkeys(MATH_TAGS, MATH_ATTRIBUTES) | {
+    "a": {"href"},
+    "img": {"alt", "data-file"},
+    "button": {"data-citation"},
+    "span": {"class"},
+    "ol": {"start"},
+    "th": {"align"},
+    "td": {"align"},
+}
+# Models write \(…\) and \[…\] as often as dollars. Code is matched to be passed over, and \[1\] is a label.
+BRACKETED = re.compile(
+    rf"{CODE}|\\\((?P<inline>(?:(?!\\\().)+?)\\\)|\\\[(?!\d+\\\])(?P<block>(?:(?!\\\[)[\s\S])+?)\\\]"
+)
+# CommonMark does not end bold between punctuation and a letter, which in Chinese no space divides: **注意：**请…
+MISSED_BOLD = re.compile(r"\*\*(?=[^*]*[\u3000-\u9fff])([^*\s](?:[^*]*[^*\s])?)\*\*")
+
+Env = dict[str, Any]
+
+
+def to_html(text: str, labels: Collection[int] = (), files: Collection[str] = ()) -> str:
+    """`labels` become buttons. Of the images, only those among `files` are kept, for the page to fetch."""
+    env = {"labels": labels, "pictures": {Path(path).resolve(): path for path in files if is_picture(path)}}
+    return nh3.clean(
+        _parser.render(BRACKETED.sub(_in_dollars, text), env),
+        tags=TEXT_TAGS | MATH_TAGS,
+        attributes=ATTRIBUTES,
+        url_schemes={"http", "https", "mailto"},
+        url_relative="deny",
+        set_tag_attribute_values={"a": {"target": "_blank"}},
+    )
+
+
+def _in_dollars(match: re.Match[str]) -> str:
+    if match["inline"]:
+        return f"${match['inline'].strip()}$"
+    return f"$${match['block']}$$" if match["block"] else match[0]
+
+
+def _formula(latex: str, options: dict[str, Any]) -> str:
+    with suppress(Exception):  # the converter's errors have no common class
+        mathml = convert(latex, display="block" if options["display_mode"] else "inline")
+        return nh3.clean(mathml, tags=MATH_TAGS, attributes=ATTRIBUTES)
+    return f"<code>{escape(latex)}</code>"
+
+
+def _code(code: str, language: str, _: str) -> str:
+    with suppress(ClassNotFound):
+        return highlight(code, get_lexer_by_name(language), HtmlFormatter(nowrap=True, classprefix="code-"))
+    return ""
+
+
+def _text(_: RendererHTML, tokens: Sequence[Token], at: int, __: object, env: Env) -> str:
+    text, parts, end = tokens[at].content, [], 0
+    for match, numbers in find_labels(text):
+        if all(n in env["labels"] for n in numbers):
+            parts += [
+                escape(text[end : match.start()]),
+                *(f'<button data-citation="{n}">{n}</button>' for n in numbers),
+            ]
+            end = match.end()
+    return MISSED_BOLD.sub(r"<strong>\1</strong>", "".join([*parts, escape(text[end:])]))
+
+
+def _image(_: RendererHTML, tokens: Sequence[Token], at: int, __: object, env: Env) -> str:
+    link, label = str(tokens[at].attrs["src"]), escape(tokens[at].content)
+    if env["pictures"] and (picture := find(link, env["pictures"])):
+        return f'<img alt="{label}" data-file="{escape(env["pictures"][picture])}">'
+    return f'<a href="{escape(link)}">{label or escape(link)}</a>'
+
+
+def _cell(_: RendererHTML, tokens: Sequence[Token], at: int, *__: object) -> str:
+    """The page's policy forbids the style attribute."""
+    side = str(tokens[at].attrs.get("style", "left")).removeprefix("text-align:")
+    return f'<{tokens[at].tag} align="{side}">'
+
+
+_parser = MarkdownIt("js-default", {"breaks": True, "highlight": _code})
+_parser.use(dollarmath_plugin, allow_space=False, allow_digits=False, double_inline=True, renderer=_formula)
+for _kind, _rule in {"text": _text, "image": _image, "th_open": _cell, "td_open": _cell}.items():
+    _parser.add_render_rule(_kind, _rule)  # type: ignore[arg-type]

@@ -1,0 +1,45 @@
+// The calls, or the plan, that wait for the user. The answer is sent once each has been decided.
+import { button, el } from "./dom.js";
+import { words } from "./words.js";
+
+export function approvals(requests, send) {
+  const decisions = requests.map(() => null);
+  return requests.map((request, at) =>
+    card(request, async (decision) => {
+      decisions[at] = decision;
+      if (decisions.every(Boolean)) await send(decisions);
+    }),
+  );
+}
+
+function card({ name, description }, decide) {
+  const isPlan = name === "plan";
+  const [reason, ...preview] = description.split("\n\n");
+  const hint = isPlan ? words.amend : words.reason;
+  const note = el("input", { placeholder: hint, ariaLabel: hint });
+  const choice = (kind, type) =>
+    button(kind, words[type], async ({ currentTarget }) => {
+      for (const one of [approve, reject]) one.ariaPressed = one === currentTarget;
+      await decide({ type, message: note.value });
+    });
+  const [approve, reject] = [choice(".primary", "approve"), choice("", "reject")];
+  // To a plan, a rejection with a message is an amendment, and an approval would drop the message.
+  if (isPlan) {
+    note.oninput = () => {
+      approve.disabled = Boolean(note.value.trim());
+      reject.textContent = approve.disabled ? words.amendPlan : words.reject;
+    };
+  }
+  return el(
+    "section.ask",
+    {},
+    el("h2", {}, isPlan ? words.askPlan : words.askCall(name)),
+    !isPlan && [el("p.muted", {}, reason), el("pre", { tabIndex: 0 }, lines(preview.join("\n\n")))],
+    el("div.row", {}, note, reject, approve),
+  );
+}
+
+function lines(preview) {
+  const tags = /^@@ /m.test(preview) ? { "+": "ins", "-": "del" } : {};
+  return preview.split(/(?<=\n)/).map((line) => el(tags[line[0]] ?? "span", {}, line));
+}

@@ -1,0 +1,102 @@
+// Where a task is typed and files are attached. What is typed is kept for each thread, across reloads.
+import { request, withQuery } from "./api.js";
+import { $, el, fill, nameOf, showProblem } from "./dom.js";
+import { choose, documentChip, upload } from "./files.js";
+import { words } from "./words.js";
+
+let thread = null;
+let shownDocuments = "";
+let shownGraph = "";
+let uploads = 0;
+
+const typed = () => ({ task: $("task").value, draft: $("draft").value });
+const keyOf = (id) => `typed ${id ?? thread.project}`;
+
+function keepTyped() {
+  if ($("task").value || $("draft").value) localStorage[keyOf(thread.id)] = JSON.stringify(typed());
+  else localStorage.removeItem(keyOf(thread.id));
+}
+
+function setTyped({ task = "", draft = "" }) {
+  [$("task").value, $("draft").value] = [task, draft];
+  keepTyped();
+}
+
+/** A task that never began comes back, before whatever has been typed since. */
+export function restoreTyped({ task, draft }) {
+  setTyped({ task: [task, $("task").value].filter(Boolean).join("\n\n"), draft: draft ?? $("draft").value });
+}
+
+export function moveTypedToThread() {
+  localStorage.removeItem(keyOf(null));
+  keepTyped();
+}
+
+export function composeFor(opened) {
+  [thread, shownGraph] = [opened, ""];
+  setTyped(JSON.parse(localStorage[keyOf(thread.id)] ?? "{}"));
+}
+
+export function drawComposer() {
+  const { graph, documents, workspace } = thread.record;
+  if (graph && graph !== shownGraph) $("graph").value = shownGraph = graph;
+  const chosen = $("graph").value;
+  $("task").placeholder = words.hints[chosen];
+  $("draft").placeholder = words.hints.draft;
+  $("draft").hidden = chosen !== "pipeline";
+  $("web").parentElement.hidden = chosen === "pipeline";
+  $("plan-first").parentElement.hidden = chosen !== "team";
+  $("stop").hidden = !thread.run;
+  $("send").hidden = Boolean(thread.run);
+  $("send").disabled = $("attach").disabled = thread.isBusy || uploads > 0;
+  if (shownDocuments !== (shownDocuments = JSON.stringify([documents, workspace]))) {
+    const folder = workspace && el("li.chip", { title: workspace }, words.workspace(nameOf(workspace)));
+    fill($("documents"), folder, documents.map((one) => documentChip(one, detach)));
+  }
+}
+
+export async function attach(files) {
+  const target = thread;
+  uploads++;
+  drawComposer();
+  try {
+    showProblem(await upload(files, `${await target.path()}/documents`, {}, $("documents")));
+    await documentsChanged(target);
+  } finally {
+    uploads--;
+    drawComposer();
+  }
+}
+
+async function detach(name) {
+  await request("DELETE", withQuery(`${await thread.path()}/documents`, { name }));
+  await documentsChanged(thread);
+}
+
+async function documentsChanged(target) {
+  await target.loadRecord();
+  target.listener.spoke();
+  target.listener.changed();
+}
+
+$("composer").onsubmit = async (event) => {
+  event.preventDefault();
+  const graph = $("graph").value;
+  const given = Object.entries(typed()).filter(([name, text]) => text.trim() && !$(name).hidden);
+  if (!given.length || $("send").disabled) return $("task").focus();
+  showProblem("");
+  setTyped($("draft").hidden ? { draft: $("draft").value } : {});
+  const plan = graph === "team" && $("plan-first").checked;
+  await thread.send({ graph, input: Object.fromEntries(given), plan, web: $("web").checked });
+};
+$("task").onkeydown = (event) => {
+  // In an input method, Enter chooses a word; Safari tells that only by the key's code. A phone has no Shift+Enter.
+  const isChoosing = event.isComposing || event.keyCode === 229;
+  if (event.key !== "Enter" || event.shiftKey || isChoosing || matchMedia("(pointer: coarse)").matches) return;
+  event.preventDefault();
+  $("composer").requestSubmit();
+};
+$("task").oninput = $("draft").oninput = keepTyped;
+$("graph").onchange = drawComposer;
+$("attach").onclick = () => choose(attach);
+$("stop").onclick = () => thread.stop();

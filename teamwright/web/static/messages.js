@@ -1,0 +1,41 @@
+// One message of the conversation.
+import { request } from "./api.js";
+import { button, el, nameOf } from "./dom.js";
+import { checkChips, labelled, prose, sourceChips } from "./evidence.js";
+import { madeFile, save } from "./files.js";
+import { words } from "./words.js";
+
+export function message(said, thread) {
+  if (said.role === "user") return el("p.request", {}, said.text);
+  const fileChip = (path) => button(".chip", `↓ ${nameOf(path)}`, async () => save(await madeFile(thread.id, path), nameOf(path)));
+  const download = (form) => async () => {
+    const response = await request("POST", `/page/threads/${thread.id}/result`, { text: said.text, form });
+    const ending = response.headers.get("Content-Disposition").match(/\.\w+/)[0];
+    await save(response, (thread.record.title.slice(0, 40).replace(/[\s.。]+$/, "") || "result") + ending);
+  };
+  const copy = async ({ target }) => {
+    await navigator.clipboard.writeText(said.text);
+    target.textContent = words.copied;
+    setTimeout(() => (target.textContent = words.copy), 2000);
+  };
+  return el(
+    "article.result",
+    {},
+    prose(said.html, said.citations, thread.id),
+    said.notes && el("div.notes", {}, prose(said.notes, [], thread.id)),
+    el(
+      "footer",
+      {},
+      labelled(words.sources, sourceChips(said.citations)),
+      labelled(words.checks, checkChips(said.checks)),
+      labelled(words.files, said.files.map(fileChip)),
+      el(
+        "div.actions",
+        {},
+        navigator.clipboard && button(".quiet", words.copy, copy),
+        button(".quiet", words.downloadMarkdown, download("md")),
+        button(".quiet", words.downloadWord, download("docx")),
+      ),
+    ),
+  );
+}

@@ -1,0 +1,57 @@
+// What the opened step is doing, or did.
+import { json } from "./api.js";
+import { $, el, fill } from "./dom.js";
+import { checkChips, labelled, prose } from "./evidence.js";
+import { words } from "./words.js";
+
+const TAGS = { same: "span", removed: "del", added: "ins" };
+const streamed = el("p.streamed", { tabIndex: 0 });
+let shown = "";
+
+export function drawStep(step, steps, threadId) {
+  $("step").hidden = !step;
+  if (!step) return;
+  const calls = step.progress?.calls ?? step.effort?.calls ?? [];
+  if (shown !== (shown = JSON.stringify([step.key, step.status, Boolean(step.progress), calls]))) {
+    fill(
+      $("step"),
+      step.task && el("p.muted", {}, step.task),
+      calls.map(toolCall),
+      step.progress ? streamed : step.output && outputOf(step, steps, threadId),
+      step.error && el("p.banner", {}, step.error),
+      labelled(words.checks, checkChips(step.checks)),
+    );
+  }
+  if (step.progress && streamed.textContent !== step.progress.text) {
+    const isAtEnd = streamed.scrollHeight - streamed.scrollTop - streamed.clientHeight < 30;
+    streamed.textContent = step.progress.text;
+    if (isAtEnd) streamed.scrollTop = streamed.scrollHeight;
+  }
+}
+
+const toolCall = (call) =>
+  el(
+    "details.call",
+    {},
+    el("summary", {}, el(call.failed ? "b.failed" : "b", {}, call.tool), " ", call.arguments.slice(0, 300)),
+    el("pre", {}, [call.arguments, call.result].filter(Boolean).join("\n\n")),
+  );
+
+/** An editor's output is shown as its changes to the text before it. */
+function outputOf(step, steps, threadId) {
+  const holder = el("div.output");
+  const before = ["corrector", "polisher"].includes(step.agent) && steps.find(({ id }) => id === step.needs[0]);
+  const rendered = async () => {
+    if (before) return diff(await json("POST", "/page/changes", { before: before.output, after: step.output }));
+    const labels = step.citations.map(({ n }) => n);
+    const html = await json("POST", "/page/render", { text: step.output, labels, files: step.files });
+    return prose(html, step.citations, threadId);
+  };
+  rendered().then((content) => fill(holder, content), () => fill(holder, el("p.diff", {}, step.output)));
+  return holder;
+}
+
+const diff = (changes) => [
+  changes.every(([kind]) => kind === "same") && el("p.muted", {}, words.unchanged),
+  el("p.diff", {}, changes.map(([kind, text]) => el(TAGS[kind], {}, text))),
+];

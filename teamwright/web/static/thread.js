@@ -1,0 +1,165 @@
+// The open thread: loads it, follows its run, and starts the next.
+import { json, pause, request, withQuery } from "./api.js";
+import { Live } from "./live.js";
+import * as runs from "./runs.js";
+
+const POLL_MILLISECONDS = 2000;
+const NO_STATE = { values: {}, tasks: [] };
+
+export class Thread {
+  record = { title: "", graph: "", messages: [], documents: [] };
+  state = NO_STATE;
+  run = null;
+  live = null;
+  error = "";
+  /** A task that was sent and is not yet in the stored conversation. */
+  sent = null;
+  #following = new AbortController();
+  #isClosed = false;
+  #making = null;
+
+  /** With no `id`, the thread is made when it is first needed. */
+  constructor(project, id, listener) {
+    Object.assign(this, { project, id, listener });
+  }
+
+  get steps() {
+    const { steps = [], status } = this.state.values;
+    if (this.live) return this.live.steps(status === "running" && !this.sent ? steps : []);
+    return this.sent ? [] : steps;
+  }
+
+  get isBusy() {
+    return Boolean(this.live || this.sent);
+  }
+
+  get requests() {
+    return this.state.tasks.flatMap((task) => task.interrupts ?? [])[0]?.value.action_requests ?? [];
+  }
+
+  get isUnfinished() {
+    return ["running", "partial"].includes(this.state.values.status);
+  }
+
+  async path() {
+    if (!this.id) {
+      this.#making ??= json("POST", withQuery("/page/threads", { project: this.project }));
+      this.id = (await this.#making.finally(() => (this.#making = null))).id;
+      this.#tell("made");
+    }
+    return `/page/threads/${this.id}`;
+  }
+
+  /** Shows the thread as it is stored, and follows its run to the end if it has one. */
+  async load() {
+    this.#following.abort();
+    if (!this.id || this.#isClosed) return this.#tell("changed");
+    const { signal } = (this.#following = new AbortController());
+    await this.loadRecord();
+    await runs.introduce(this.record);
+    for (;;) {
+      const run = await runs.latestRun(this.id);
+      await this.#loadState();
+      signal.throwIfAborted();
+      if (!runs.isActive(run)) return this.#settle(run);
+      if (run.run_id !== this.run?.run_id || !this.live) this.live = new Live();
+      this.run = run;
+      this.#tell("changed");
+      await this.#follow(signal);
+    }
+  }
+
+  async loadRecord() {
+    this.record = await json("GET", await this.path());
+  }
+
+  async send({ graph, input, plan, web }) {
+    this.sent = { input, after: this.state.values.request_id };
+    this.#tell("changed");
+    try {
+      await request("POST", `${await this.path()}/task`, { plan, web });
+      await runs.introduce({ id: this.id });
+      await runs.start(this.id, graph, { input });
+    } catch (error) {
+      this.#settle();
+      throw error;
+    }
+    await this.load();
+  }
+
+  decide(decisions) {
+    return this.#carryOn({ command: { resume: { decisions } } });
+  }
+
+  resume() {
+    return this.#carryOn(runs.resumption(this.state));
+  }
+
+  async stop() {
+    if (this.run) await runs.cancel(this.run);
+  }
+
+  async delete() {
+    await request("DELETE", await this.path());
+    await runs.forget(this.id);
+  }
+
+  close() {
+    this.#isClosed = true;
+    this.#following.abort();
+  }
+
+  async #carryOn(given) {
+    await runs.start(this.id, this.record.graph, given);
+    await this.load();
+  }
+
+  async #loadState() {
+    const state = await runs.stateOf(this.id);
+    const told = ({ values }) => `${values.request_id} ${values.messages?.at(-1)?.id}`;
+    state.values ??= {};
+    if (told(state) !== told(this.state)) {
+      await this.loadRecord();
+      this.#tell("spoke");
+    }
+    this.state = state;
+    if (this.sent && state.values.request_id !== this.sent.after) this.sent = null;
+  }
+
+  /** Until the stream ends. Meanwhile the state is polled, for what a stream that was joined late has missed. */
+  async #follow(signal) {
+    const leaving = new AbortController();
+    const listen = async () => {
+      for await (const event of runs.eventsOf(this.run, this.live.lastEventId, AbortSignal.any([signal, leaving.signal]))) {
+        this.live.note(event);
+        this.#tell("changed");
+      }
+    };
+    // A stream that breaks is joined again, and it is the next request that tells whether the server is gone.
+    const ended = listen().then(() => pause(100), () => pause(POLL_MILLISECONDS / 2));
+    try {
+      while (await Promise.race([ended, pause(POLL_MILLISECONDS).then(() => true)])) {
+        signal.throwIfAborted();
+        if (!runs.isActive(await runs.latestRun(this.id))) break;
+        await this.#loadState();
+        this.#tell("changed");
+      }
+    } finally {
+      leaving.abort();
+    }
+  }
+
+  #settle(run) {
+    const stored = this.state.tasks.find((task) => task.error)?.error;
+    const error = run?.status === "error" ? this.live?.error || run.error_message || stored : !run && stored;
+    // A stored error is Python's repr of it.
+    this.error = String(error || "").replace(/^\w+\((["'])(.*)\1\)$/s, "$2").replace(/^CancelledError.*/s, "");
+    if (this.sent) this.#tell("refused", this.sent.input);
+    this.sent = this.live = this.run = null;
+    this.#tell("changed");
+  }
+
+  #tell(what, ...details) {
+    if (!this.#isClosed) this.listener[what](...details);
+  }
+}

@@ -1,0 +1,117 @@
+"""Files that the user drops on the page: a thread's attachments, and a project's library."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from graphs.libraries import project_library, thread_libraries
+from graphs.locks import lock_thread
+from graphs.places import project_uploads_of, uploads_of
+from graphs.threads import Threads
+from knowledge import ingest
+from knowledge.library import Library
+from knowledge.readers import MAX_BYTES
+from teamwright.web.asking import Asked, Refusal, data_route
+from teamwright.web.conversations import document
+
+LONGEST_NAME_BYTES = 240
+# Paths, hidden files such as .env, control characters, and what Windows cannot store or takes for a device.
+BAD_NAME = re.compile(r'^\.|\.\.|[\x00-\x1f/\\:*?"<>|]|[. ]$|^(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$)', re.IGNORECASE)
+
+
+def attach_file(asked: Asked) -> str:
+    with _attachment(asked) as (library, path):
+        return _store(asked, library, path)
+
+
+def detach_file(asked: Asked) -> None:
+    with _attachment(asked) as (library, path):
+        _remove(library, path)
+
+
+def list_library(asked: Asked) -> list[dict[str, Any]]:
+    return [document(source, _folder(asked)) for source in project_library(asked.settings, asked.scope).sources()]
+
+
+def add_to_library(asked: Asked) -> str:
+    return _store(asked, project_library(asked.settings, asked.scope), _folder(asked) / _name(asked))
+
+
+def remove_from_library(asked: Asked) -> None:
+    _remove(project_library(asked.settings, asked.scope), _folder(asked) / _name(asked))
+
+
+def _folder(asked: Asked) -> Path:
+    return project_uploads_of(asked.settings.home, asked.user, asked.scope.project)
+
+
+def _name(asked: Asked) -> str:
+    name = asked.query("name")
+    if not name or BAD_NAME.search(name) or len(name.encode()) > LONGEST_NAME_BYTES:
+        raise Refusal(
+            400, "bad_name", "The name is too long or hidden, or holds `..` or a sign such as `/`. Rename it."
+        )
+    return name
+
+
+@contextmanager
+def _attachment(asked: Asked) -> Iterator[tuple[Library, Path]]:
+    """Afterwards the thread's record lists the file if it is there."""
+    threads, thread_id = Threads(asked.settings), asked.thread().id
+    path = uploads_of(asked.settings.home, thread_id) / _name(asked)
+    lock = lock_thread(asked.settings, thread_id)
+    try:
+        thread = asked.thread()
+        others = [source for source in thread.options.get("docs", []) if source != str(path)]
+        (library,) = thread_libraries(asked.settings, threads.set_options(thread, docs=[*others, str(path)]))
+        try:
+            yield library, path
+        finally:
+            if not path.exists():
+                threads.set_options(thread, docs=others)
+                if not others:  # deleting the thread would no longer find it
+                    library.destroy()
+    finally:
+        lock.release()
+
+
+def _store(asked: Asked, library: Library, path: Path) -> str:
+    """What was left out of the file, if anything. One that cannot be read leaves its namesake in place."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=path.parent) as stage:
+        new, old, is_read = Path(stage, "new"), Path(stage, "old"), False
+        with new.open("wb") as file:
+            asked.receive(file.write, MAX_BYTES)
+        if path.exists():
+            path.replace(old)
+        try:
+            new.replace(path)
+            changes = ingest.add(library, [path])
+            is_read = bool(changes.added or changes.updated or changes.unchanged)
+        finally:
+            if not is_read:
+                old.replace(path) if old.exists() else path.unlink(missing_ok=True)
+    left_out = "; ".join(changes.left_out.values())
+    if not is_read:
+        raise Refusal(422, "", f"It cannot be read: {left_out or 'it holds no text'}.")
+    return left_out
+
+
+def _remove(library: Library, path: Path) -> None:
+    if not path.is_file():
+        raise Refusal(404, "no_file", "There is no such file.")
+    with library.one_writer():
+        library.remove([str(path)])
+    path.unlink()
+
+
+routes = [
+    data_route("PUT", "/threads/{id}/documents", attach_file),
+    data_route("DELETE", "/threads/{id}/documents", detach_file),
+    data_route("GET", "/library", list_library),
+    data_route("PUT", "/library", add_to_library),
+    data_route("DELETE", "/library", remove_from_library),
+]

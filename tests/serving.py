@@ -1,0 +1,62 @@
+"""One `teamwright serve` with a scripted endpoint, for all the tests of the server and the page."""
+
+import os
+import subprocess
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from uuid import uuid4
+
+import httpx
+
+from helpers import TEAMWRIGHT, started
+from scripted import Endpoint, Script
+
+
+@dataclass
+class Served:
+    process: subprocess.Popen
+    link: str
+    endpoint: Endpoint
+    root: Path
+    variables: dict
+
+    @property
+    def origin(self):
+        return self.link.partition("/#")[0]
+
+    @property
+    def token(self):
+        return self.link.partition("#token=")[2]
+
+    def script(self, **replies):
+        self.endpoint.script = Script(**replies)
+        return self.endpoint.script
+
+    def client(self):
+        """In a project of its own."""
+        headers, project = {"Authorization": f"Bearer {self.token}"}, {"project": uuid4().hex}
+        return httpx.Client(base_url=self.origin, headers=headers, params=project, timeout=120, trust_env=False)
+
+    def cli(self, *arguments):
+        command = [*TEAMWRIGHT, *map(str, arguments)]
+        return subprocess.run(command, cwd=self.root / "folder", env=self.variables, capture_output=True, text=True)
+
+
+@contextmanager
+def serving(root, endpoint, port=0):
+    """The model's address and key stand in the folder's `.env`."""
+    folder = root / "folder"
+    folder.mkdir(exist_ok=True)
+    settings = endpoint.variables() | {"TEAMWRIGHT_HOME": root / "home", "TEAMWRIGHT_MODEL": "none-in-this-test"}
+    (folder / ".env").write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
+    theirs = ("TEAMWRIGHT_", "CHROMA_", "LANGSMITH_", "LANGCHAIN_", "DEEPSEEK_")
+    variables = {name: value for name, value in os.environ.items() if not name.startswith(theirs)}
+    variables["XDG_CONFIG_HOME"] = str(root / "config")
+    command = [*TEAMWRIGHT, "serve", "--port", port]
+    with started(command, cwd=folder, env=variables, stdout=subprocess.PIPE, text=True) as process:
+        link = process.stdout.readline().strip()
+        assert link.startswith("http://127.0.0.1:")
+        yield Served(process, link, endpoint, root, variables)
+        process.terminate()
+        process.wait(60)

@@ -1,0 +1,297 @@
+"""The page in real Chromium, against `teamwright serve`."""
+
+import json
+import shutil
+import threading
+import zipfile
+from contextlib import contextmanager
+from uuid import uuid4
+
+import docx
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from helpers import eventually, write
+from scripted import Endpoint, LoopbackServer, QuietHandler, Say, answer, echo, plan, planned, together, use
+from serving import serving
+
+CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not CHROMIUM, reason="no Chromium is installed")]
+expect.set_options(timeout=25_000)
+
+CHART = """```python
+import matplotlib.pyplot as plt
+plt.bar(["a", "b"], [1, 2])
+plt.savefig("chart.png")
+assert sum([1, 2]) == 3
+```"""
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with Endpoint() as endpoint, serving(tmp_path_factory.mktemp("served"), endpoint) as served:
+        yield served
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM)
+
+
+@contextmanager
+def opened(browser, link, **options):
+    """Fails on an error in the page's scripts, and on whatever its security policy had to stop."""
+    faults = []
+    with browser.new_context(**{"locale": "en"} | options) as context:
+        page = context.new_page()
+        page.set_default_timeout(25_000)
+        page.on("pageerror", lambda error: faults.append(error.message))
+        page.on("console", lambda told: "Content Security Policy" in told.text and faults.append(told.text))
+        page.goto(link)
+        yield page
+    assert faults == []
+
+
+@pytest.fixture
+def project():
+    return uuid4().hex
+
+
+@pytest.fixture
+def page(browser, server, project):
+    with opened(browser, server.link) as page:
+        page.goto(f"{server.origin}/#project={project}")
+        expect(page.get_by_label("Project", exact=True)).to_have_value(project)
+        yield page
+
+
+@pytest.fixture
+def gate():
+    """`gate.before(reply)` holds a reply back until `gate.set()`."""
+    event = threading.Event()
+    event.before = lambda reply: lambda _: event.wait(120) and reply
+    yield event
+    event.set()
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def send(page, task, graph="team"):
+    page.select_option("#graph", graph)
+    expect(page.locator("#send")).to_be_enabled()
+    page.fill("#task", task)
+    page.press("#task", "Enter")
+
+
+def drop(page, name, text):
+    make = "([name, text]) => { const d = new DataTransfer(); d.items.add(new File([text], name)); return d; }"
+    page.dispatch_event("body", "drop", {"dataTransfer": page.evaluate_handle(make, [name, text])})
+
+
+def downloaded(page, name):
+    with page.expect_download() as download:
+        press(page, name)
+    return download.value.path()
+
+
+def test_a_team_cites_an_upload_and_shows_its_evidence(page, server):
+    research = [use("get_current_time", timezone="UTC"), "It opens at nine [1]."]
+    server.script(supervisor=plan(a="research", b="writer a"), research=research, writer="**Come** at nine [1].")
+    drop(page, "hours.md", "The shop opens at nine.")
+    expect(page.get_by_label("Remove hours.md")).to_be_visible()
+    send(page, "When does the shop open?")
+    expect(page.locator(".result strong")).to_have_text("Come")
+    expect(page.locator(".node .state")).to_have_text(["Done", "Done"])
+    expect(page.locator(".node").first).to_contain_text("220 tokens")
+    page.locator(".node").first.click()
+    expect(page.locator("#step .call")).to_contain_text("get_current_time")
+    expect(page.locator("#step .prose")).to_contain_text("It opens at nine")
+
+    page.locator(".result").get_by_label("Source 1").press("Enter")
+    expect(page.locator("#sheet blockquote")).to_have_text("The shop opens at nine.")
+    page.keyboard.press("Escape")
+    press(page, "Research · Citations ✓ passed")
+    expect(page.locator("#sheet blockquote")).not_to_be_empty()
+    page.keyboard.press("Escape")
+    assert downloaded(page, "Download Markdown").read_text() == "**Come** at nine [1].\n\nSources:\n- [1] hours.md\n"
+    assert docx.Document(str(downloaded(page, "Download Word"))).paragraphs[0].text == "Come at nine [1]."
+
+    page.on("dialog", lambda question: question.accept())
+    expect(page.locator("#threads a")).to_contain_text("When does the shop open?")
+    press(page, "Delete")
+    expect(page.locator("#threads")).to_have_text("No threads yet.")
+    assert not [*(server.root / "home/uploads").glob("thread-*/hours.md")]
+
+
+def test_a_reload_rejoins_the_run(page, server, gate):
+    research = [Say("Looking at the clock.", "get_current_time", {"timezone": "UTC"}), gate.before("Nine.")]
+    script = server.script(supervisor=plan(a="math", b="research", c="writer a b"), math="Four.", research=research)
+    script.set(writer="FINISHED")
+    send(page, "Do it.")
+    for _ in range(2):
+        expect(page.locator(".node .state")).to_have_text(["Done", "Working", "Waiting"])
+        expect(page.locator("#step .streamed")).to_have_text("Looking at the clock.")
+        expect(page.locator("#step .call")).to_contain_text('get_current_time {"timezone": "UTC"}')
+        page.reload()
+    expect(page.locator(".request")).to_have_text("Do it.")
+    gate.set()
+    expect(page.locator(".result")).to_contain_text("FINISHED")
+    assert script.calls["supervisor"] == script.calls["writer"] == 1
+
+
+def test_a_stream_that_gives_nothing_leaves_polling(page, server, gate):
+    server.script(supervisor=plan(a="writer"), writer=gate.before("FINISHED"))
+    page.route("**/stream", lambda route: route.fulfill(body=""))
+    send(page, "Do it.")
+    expect(page.locator(".node")).to_contain_text("TASK-a.")
+    gate.set()
+    expect(page.locator(".result")).to_contain_text("FINISHED")
+
+
+def test_a_stopped_run_and_a_failed_one_resume(page, server, gate):
+    writer = [gate.before("LATE"), Say("No", status=402), "FINISHED"]
+    script = server.script(supervisor=plan(a="research", b="writer a"), research="Nine.", writer=writer)
+    send(page, "Do it.")
+    eventually(lambda: script.heard["writer"])
+    press(page, "Stop")
+    press(page, "Resume")
+    expect(page.locator(".node .state")).to_have_text(["Done", "Failed"])
+    expect(page.locator(".result")).to_contain_text("no balance")
+    press(page, "Resume")
+    expect(page.locator(".result")).to_contain_text("FINISHED")
+    assert script.calls == {"supervisor": 1, "research": 1, "writer": 3}
+
+
+def test_a_failure_of_the_supervisor_is_told(page, server):
+    server.script(supervisor=[Say("No", status=402), answer("Hello.")])
+    send(page, "Hi.")
+    expect(page.locator("#next .banner")).to_contain_text("no balance")
+    page.reload()
+    expect(page.locator("#next .banner")).to_contain_text("no balance")
+    press(page, "Resume")
+    expect(page.locator(".result .prose")).to_have_text("Hello.")
+
+
+def test_a_plan_is_amended_and_approved_and_a_question_answered(page, server):
+    plans = [json.dumps({"question": "For whom?"}), plan(a="math"), plan(b="writer")]
+    script = server.script(supervisor=plans, writer="FINISHED")
+    page.check("#plan-first")
+    send(page, "Do it.")
+    expect(page.locator(".result")).to_contain_text("For whom?")
+    send(page, "For children.")
+    page.get_by_label("how the plan should change").fill("No sums.")
+    press(page, "Change the plan")
+    expect(page.locator(".node")).to_contain_text("TASK-b.")
+    assert "writer" not in script.calls
+    press(page, "Approve")
+    expect(page.locator("#latest")).to_contain_text("FINISHED")
+    assert "No sums." in script.heard["writer"][0]
+
+
+def test_calls_on_the_clis_thread_are_approved_one_by_one(page, server, project):
+    notes = write("app/notes.txt", "old\n")
+    calls = [use("write_file", path=name, content="new\n") for name in ("notes.txt", "other.txt")]
+    script = server.script(assistant=[together(*calls), "Done."])
+    assert server.cli("ask", "Edit.", "--project", project, "--workspace", notes.parent).returncode == 4
+    page.reload()
+    page.locator("#threads a").click()
+    expect(page.locator(".ask del", has_text="-old")).to_be_visible()
+    first, second = page.locator(".ask").all()
+    press(first, "Approve")
+    assert notes.read_text() == "old\n"
+    second.get_by_role("textbox").fill("Not that.")
+    press(second, "Reject")
+    assert downloaded(page, "↓ notes.txt").read_text() == "new\n"
+    assert not notes.with_name("other.txt").exists() and "Not that." in script.heard["assistant"][-1]
+
+
+def test_the_pipelines_edits_show_as_a_diff(page, server):
+    server.script(corrector="The cat sleeps on the mat all day long.", polisher=echo)
+    page.select_option("#graph", "pipeline")
+    page.fill("#draft", "The cat sleep on the mat all day long.")
+    press(page, "Send")
+    expect(page.locator(".result")).to_contain_text("The cat sleeps")
+    page.locator(".node").nth(1).click()
+    expect(page.locator("#step :is(del, ins)")).to_have_text(["sleep", "sleeps"])
+
+
+@pytest.mark.skipif(not shutil.which("bwrap"), reason="charts need the sandbox")
+def test_a_chart_shows_in_place(page, server):
+    server.script(supervisor=plan(a="code"), code=CHART)
+    send(page, "Draw it.")
+    expect(page.locator(".result img")).to_have_js_property("naturalWidth", 640)
+    assert "result_files/chart.png" in zipfile.ZipFile(downloaded(page, "Download Markdown")).namelist()
+
+
+def test_text_stays_text_and_nothing_is_fetched(page, server):
+    class Pictures(QuietHandler):
+        def do_GET(self):
+            fetched.append(self.path)
+
+    fetched, script = [], "<script>window.ran = 1</script><img src=x onerror=window.ran=1>"
+    with LoopbackServer(Pictures) as elsewhere:
+        text = f"{script} ![far]({elsewhere.origin}/a.png) [go](javascript:window.ran=1) $x^2$"
+        server.script(supervisor=planned({"id": "a", "agent": "research", "task": script}), research=f"{text} [1]")
+        drop(page, "page.txt", script)
+        expect(page.get_by_label("Remove page.txt")).to_be_visible()
+        send(page, text)
+        page.locator(".result").get_by_label("Source 1").click()
+        for place in (".result", ".request", ".node", "#sheet", "#title", "#threads"):
+            expect(page.locator(place)).to_contain_text(script)
+        expect(page.locator(".result math msup")).to_have_count(1)
+        assert page.locator("main img, body script, a[href^=javascript]").count() == 0
+        assert (page.evaluate("window.ran"), fetched) == (None, [])
+
+
+def test_the_library_takes_a_file_and_refuses_a_bad_name(page, server, project):
+    press(page, "Library")
+    with page.expect_file_chooser() as chooser:
+        press(page, "Add files")
+    chooser.value.set_files([write("企鹅.md", "企鹅住在南极。"), write("a..b.md", "Text.")])
+    expect(page.locator("#sheet .banner")).to_contain_text("a..b.md: The name")
+    expect(page.get_by_label("Remove 企鹅.md")).to_be_visible()
+    assert "企鹅.md" in server.cli("kb", "list", "--project", project).stdout
+    press(page, "Remove 企鹅.md")
+    expect(page.locator("#shelf li")).to_have_count(0)
+
+
+def test_a_phone_in_chinese_asks_for_the_token_and_fits(browser, server):
+    server.script(supervisor=answer("| 很长的表头 " * 12 + "|\n" + "|-" * 12 + "|\n\n**注意：**请看表。"))
+    with opened(browser, server.origin, locale="zh-CN", viewport={"width": 360, "height": 700}) as page:
+        page.locator("#token").fill(server.token)
+        with page.expect_navigation():
+            press(page, "进入")
+        send(page, "你好")
+        expect(page.locator(".result strong")).to_have_text("注意：")
+        assert page.evaluate("[document.body.scrollWidth, document.getElementById('scroll').scrollWidth]") == [360] * 2
+        press(page, "对话列表")
+        press(page, "English")
+        expect(page.locator("#send")).to_have_text("Send")
+
+
+def test_both_languages_have_the_same_words(page):
+    names = """async (language) => Object.entries((await import(`/page/static/${language}.js`)).default)
+        .flatMap(([name, words]) => typeof words === "object" ? Object.keys(words).map((key) => name + key) : name)"""
+    assert page.evaluate(names, "zh") == page.evaluate(names, "en") != []
+
+
+def test_a_server_that_goes_away_loses_neither_the_run_nor_what_was_typed(browser, tmp_path, gate):
+    with Endpoint() as endpoint, serving(tmp_path, endpoint) as first, opened(browser, first.link) as page:
+        script = first.script(supervisor=plan(a="writer"), writer=[gate.before("LATE"), "FINISHED"])
+        send(page, "Do it.")
+        eventually(lambda: script.heard["writer"])
+        page.fill("#task", "Half a thought")
+        first.process.terminate()
+        assert first.process.wait(60) == 0
+        expect(page.locator("#offline")).to_be_visible()
+        assert [path.name for path in (tmp_path / "folder").iterdir()] == [".env"]
+        with serving(tmp_path, endpoint, first.origin.rpartition(":")[2]) as second:
+            expect(page.locator("#token")).to_be_visible()
+            page.goto(second.link)
+            press(page, "Resume")
+            expect(page.locator(".result")).to_contain_text("FINISHED")
+            expect(page.locator("#task")).to_have_value("Half a thought")
+            assert "token" not in page.url and script.calls["supervisor"] == 1

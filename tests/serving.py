@@ -5,7 +5,6 @@ import subprocess
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from uuid import uuid4
 
 import httpx
 
@@ -34,9 +33,8 @@ class Served:
         return self.endpoint.script
 
     def client(self):
-        """In a project of its own."""
-        headers, project = {"Authorization": f"Bearer {self.token}"}, {"project": uuid4().hex}
-        return httpx.Client(base_url=self.origin, headers=headers, params=project, timeout=120, trust_env=False)
+        headers = {"Authorization": f"Bearer {self.token}"}
+        return httpx.Client(base_url=self.origin, headers=headers, timeout=120, trust_env=False)
 
     def cli(self, *arguments):
         command = [*TEAMWRIGHT, *map(str, arguments)]

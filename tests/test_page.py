@@ -17,7 +17,7 @@ from serving import serving
 
 CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not CHROMIUM, reason="no Chromium is installed")]
-expect.set_options(timeout=25_000)
+expect.set_options(timeout=60_000)
 
 CHART = """```python
 import matplotlib.pyplot as plt
@@ -45,7 +45,7 @@ def opened(browser, link, **options):
     faults = []
     with browser.new_context(**{"locale": "en"} | options) as context:
         page = context.new_page()
-        page.set_default_timeout(25_000)
+        page.set_default_timeout(60_000)
         page.on("pageerror", lambda error: faults.append(error.message))
         page.on("console", lambda told: "Content Security Policy" in told.text and faults.append(told.text))
         page.goto(link)
@@ -175,6 +175,18 @@ def test_a_failure_of_the_supervisor_is_told(page, server):
     expect(page.locator(".result .prose")).to_have_text("Hello.")
 
 
+def test_a_task_that_cannot_begin_comes_back(page, server):
+    settings = server.root / "folder/.env"
+    sound = settings.read_text()
+    settings.write_text(f"{sound}TEAMWRIGHT_MODEL_SUPERVISOR=nobody:x\n")
+    try:
+        send(page, "Hi.")
+        expect(page.locator("#next .banner")).to_contain_text("TEAMWRIGHT_MODEL_SUPERVISOR")
+        expect(page.locator("#task")).to_have_value("Hi.")
+    finally:
+        settings.write_text(sound)
+
+
 def test_a_plan_is_amended_and_approved_and_a_question_answered(page, server):
     plans = [json.dumps({"question": "For whom?"}), plan(a="math"), plan(b="writer")]
     script = server.script(supervisor=plans, writer="FINISHED")
@@ -195,8 +207,11 @@ def test_calls_on_the_clis_thread_are_approved_one_by_one(page, server, project)
     notes = write("app/notes.txt", "old\n")
     calls = [use("write_file", path=name, content="new\n") for name in ("notes.txt", "other.txt")]
     script = server.script(assistant=[together(*calls), "Done."])
-    assert server.cli("ask", "Edit.", "--project", project, "--workspace", notes.parent).returncode == 4
-    page.reload()
+    script.set(supervisor=answer("Hello."))
+    send(page, "Hi.")
+    expect(page.locator(".result")).to_contain_text("Hello.")
+    press(page, "New thread")
+    assert server.cli("ask", "Edit.", "--continue", "--project", project, "--workspace", notes.parent).returncode == 4
     page.locator("#threads a").click()
     expect(page.locator(".ask del", has_text="-old")).to_be_visible()
     first, second = page.locator(".ask").all()

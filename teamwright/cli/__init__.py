@@ -9,7 +9,22 @@ from agents.errors import UsageError
 from graphs.plain import complain, leave, use_utf8
 from graphs.report import FAILED, INTERRUPTED, WRONG_USAGE
 from graphs.runner import one_line
-from teamwright.cli import chat, demo, doctor, edit, kb, mcp, mcp_server, memory, run, serve, skills, threads, undo
+from teamwright.cli import (
+    chat,
+    demo,
+    doctor,
+    edit,
+    kb,
+    machines,
+    mcp,
+    mcp_server,
+    memory,
+    run,
+    serve,
+    skills,
+    threads,
+    undo,
+)
 
 app = typer.Typer(
     help="A team of agents that works on your own documents and tools.",
@@ -21,12 +36,14 @@ app = typer.Typer(
 for command in (run.run, run.write, edit.edit, run.ask, chat.chat, run.resume, undo.undo, demo.demo, doctor.doctor):
     app.command()(command)
 app.command()(serve.serve)
+app.command()(machines.worker)
 app.add_typer(kb.app, name="kb")
 mcp.app.command()(mcp_server.serve)
 app.add_typer(mcp.app, name="mcp")
 app.add_typer(memory.app, name="memory")
 app.add_typer(skills.app, name="skills")
 app.add_typer(threads.app, name="threads")
+app.add_typer(machines.tokens, name="tokens")
 
 
 class _Notices(logging.Handler):

@@ -72,6 +72,7 @@ class Asked:
         self.receive(body.extend, MAX_JSON_BYTES)
         try:
             given = json.loads(body)
+            json.dumps(given, ensure_ascii=False).encode()  # half a surrogate pair is no text
         except ValueError:
             given = None
         if not isinstance(given, dict) or {name: type(value) for name, value in given.items()} != kinds:

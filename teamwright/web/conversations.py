@@ -11,7 +11,7 @@ from graphs.locks import lock_thread
 from graphs.options import FOR_ONE_TASK
 from graphs.persistence import delete_thread, open_records
 from graphs.places import project_uploads_of, uploads_of
-from graphs.threads import Thread, Threads
+from graphs.threads import TITLE_CHARACTERS, Thread, Threads
 from graphs.transcript import Record
 from knowledge.manuscripts.changes import Change, changes
 from knowledge.readers import MAX_BYTES
@@ -78,8 +78,11 @@ def document(source: str, uploads: Path) -> dict[str, Any]:
 
 
 def _summary(thread: Thread) -> dict[str, Any]:
-    fields = {name: vars(thread)[name] for name in ("id", "name", "title", "graph", "updated")}
-    return fields | {"project": thread.scope.project}
+    fields = {name: vars(thread)[name] for name in ("id", "name", "graph", "updated")}
+    return fields | {
+        "project": thread.scope.project,
+        "title": thread.title + "…" * (len(thread.title) == TITLE_CHARACTERS),
+    }
 
 
 def _message(record: Record, kept_in: re.Pattern[str]) -> dict[str, Any]:

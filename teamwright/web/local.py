@@ -45,7 +45,7 @@ def serve(port: int, jobs: int, token: str, on_ready: Callable[[], None], *, deb
     level = "INFO" if debug else "CRITICAL"
     os.environ.update(VARIABLES, TEAMWRIGHT_HOME=str(home), TEAMWRIGHT_TOKEN=token, LOG_LEVEL=level)
 
-    from langgraph_api.cli import run_server
+    from langgraph_api.cli import run_server  # type: ignore[import-untyped]
 
     logging.getLogger("langgraph_api.cli").disabled = True  # its welcome points to Studio
 

@@ -42,6 +42,7 @@ BRACKETED = re.compile(
 )
 # CommonMark does not end bold between punctuation and a letter, which in Chinese no space divides: **注意：**请…
 MISSED_BOLD = re.compile(r"\*\*(?=[^*]*[\u3000-\u9fff])([^*\s](?:[^*]*[^*\s])?)\*\*")
+STOPS = tuple(".,;:。，；：、")
 
 Env = dict[str, Any]
 
@@ -82,11 +83,11 @@ def _text(_: RendererHTML, tokens: Sequence[Token], at: int, __: object, env: En
     text, parts, end = tokens[at].content, [], 0
     for match, numbers in find_labels(text):
         if all(n in env["labels"] for n in numbers):
-            parts += [
-                escape(text[end : match.start()]),
-                *(f'<button data-citation="{n}">{n}</button>' for n in numbers),
-            ]
-            end = match.end()
+            buttons = "".join(f'<button data-citation="{n}">{n}</button>' for n in numbers)
+            # A line may break after a button, and would then begin with the full stop.
+            stop = text[match.end() :][:1] if text.startswith(STOPS, match.end()) else ""
+            parts += [escape(text[end : match.start()]), f'<span class="label">{buttons}{stop}</span>']
+            end = match.end() + len(stop)
     return MISSED_BOLD.sub(r"<strong>\1</strong>", "".join([*parts, escape(text[end:])]))
 
 

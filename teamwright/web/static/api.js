@@ -4,6 +4,8 @@ import { words } from "./words.js";
 
 const RETRY_MILLISECONDS = 2000;
 
+let wasGone = false;
+
 /** The page already says so. */
 export class Unreachable extends Error {}
 
@@ -19,8 +21,10 @@ export async function request(method, path, body, { headers, signal } = {}) {
     () => signal?.throwIfAborted(),
   );
   // A proxy answers for a server that is gone.
-  $("offline").hidden = Boolean(response) && ![502, 503, 504].includes(response.status);
-  if (!$("offline").hidden) throw new Unreachable();
+  if (!response || [502, 503, 504].includes(response.status)) {
+    setGone(true);
+    throw new Unreachable();
+  }
   if (response.status === 401) {
     askForToken();
     throw new Unreachable();
@@ -36,11 +40,16 @@ export const json = async (...given) => (await request(...given)).json();
 export async function watchServer(back) {
   for (let beat = 1; ; beat++) {
     await pause(RETRY_MILLISECONDS);
-    const wasGone = !$("offline").hidden;
     if (!wasGone && (beat % 3 || document.hidden)) continue;
-    $("offline").hidden = await fetch("/page/static/icon.svg", { method: "HEAD" }).then((reply) => reply.ok, () => false);
-    if (wasGone && $("offline").hidden) back();
+    const answers = await fetch("/", { method: "HEAD" }).then((reply) => reply.ok, () => false);
+    if (wasGone && answers) back();
+    setGone(!answers);
   }
+}
+
+function setGone(isGone) {
+  wasGone = isGone;
+  $("offline").hidden = !isGone;
 }
 
 function askForToken() {

@@ -41,5 +41,7 @@ function card({ name, description }, decide) {
 
 function lines(preview) {
   const tags = /^@@ /m.test(preview) ? { "+": "ins", "-": "del" } : {};
-  return preview.split(/(?<=\n)/).map((line) => el(tags[line[0]] ?? "span", {}, line));
+  // An invisible character could make a command read as another.
+  const visible = preview.replace(/\p{Cf}/gu, (hidden) => `\\u{${hidden.codePointAt(0).toString(16)}}`);
+  return visible.split(/(?<=\n)/).map((line) => el(tags[line[0]] ?? "span", {}, line));
 }

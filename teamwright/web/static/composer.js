@@ -87,7 +87,10 @@ $("composer").onsubmit = async (event) => {
   showProblem("");
   setTyped($("draft").hidden ? { draft: $("draft").value } : {});
   const plan = graph === "team" && $("plan-first").checked;
-  await thread.send({ graph, input: Object.fromEntries(given), plan, web: $("web").checked });
+  const input = Object.fromEntries(given);
+  // The pipeline's own words for this are English, and they become the thread's title.
+  if (/\p{Script=Han}/u.test(input.draft)) input.task ??= words.plainEdit;
+  await thread.send({ graph, input, plan, web: $("web").checked });
 };
 $("task").onkeydown = (event) => {
   // In an input method, Enter chooses a word; Safari tells that only by the key's code. A phone has no Shift+Enter.

@@ -23,7 +23,8 @@ export function prose(html, citations, threadId) {
   const element = el("div.prose", { innerHTML: html });
   for (const label of element.querySelectorAll("[data-citation]")) {
     const cited = citations.find(({ n }) => n === Number(label.dataset.citation));
-    Object.assign(label, { ariaLabel: words.source(cited.n), title: placeOf(cited), onclick: () => openCitation(cited) });
+    Object.assign(label, { ariaLabel: words.source(cited.n), title: placeOf(cited) });
+    label.onclick = () => openCitation(cited);
   }
   for (const image of element.querySelectorAll("[data-file]")) {
     image.onload = () => URL.revokeObjectURL(image.src);
@@ -42,7 +43,8 @@ export const checkChips = (checks) =>
   checks.map((check) => {
     const name = [check.agent && named(words.agents, check.agent), named(words.checkNames, check.name)];
     const title = name.filter(Boolean).join(" · ");
-    const outcome = () => el(`span.outcome.${check.outcome}`, {}, `${MARKS[check.outcome]} ${words.outcomes[check.outcome]}`);
+    const told = `${MARKS[check.outcome]} ${words.outcomes[check.outcome]}`;
+    const outcome = () => el(`span.outcome.${check.outcome}`, {}, told);
     const open = () => openSheet(title, el("h3", {}, outcome()), el("blockquote.passage", {}, check.detail));
     return button(".chip.check", [`${title} `, outcome()], open);
   });

@@ -37,6 +37,7 @@ function open() {
   thread?.close();
   thread = new Thread(place.get("project") || "default", place.get("thread")?.match(/^[\w-]+$/)?.[0], listener);
   showProblem("");
+  if ($("threads").contains(document.activeElement)) $("scroll").focus();
   showSidebar(false);
   composeFor(thread);
   load();

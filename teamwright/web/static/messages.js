@@ -7,7 +7,8 @@ import { words } from "./words.js";
 
 export function message(said, thread) {
   if (said.role === "user") return el("p.request", {}, said.text);
-  const fileChip = (path) => button(".chip", `↓ ${nameOf(path)}`, async () => save(await madeFile(thread.id, path), nameOf(path)));
+  const fileChip = (path) =>
+    button(".chip", `↓ ${nameOf(path)}`, async () => save(await madeFile(thread.id, path), nameOf(path)));
   const download = (form) => async () => {
     const response = await request("POST", `/page/threads/${thread.id}/result`, { text: said.text, form });
     const ending = response.headers.get("Content-Disposition").match(/\.\w+/)[0];

@@ -14,7 +14,8 @@ let nodes = new Map();
 // The step that the user opened, or null for none. Until they choose, it is the first one at work.
 let chosen;
 
-const stateOf = (step) => (step.progress ? "running" : step.pending.length && step.pending[0].tool !== "plan" ? "asking" : step.status);
+const asks = (step) => step.pending.some(({ tool }) => tool !== "plan");
+const stateOf = (step) => (step.progress ? "running" : asks(step) ? "asking" : step.status);
 const opened = () => steps.find((step) => (chosen === undefined ? step.progress : step.id === chosen));
 
 export function drawPlan(now, ofThread) {
@@ -57,8 +58,9 @@ function build() {
 
 function nodeOf(step) {
   const needs = needsOf(step).map((need) => named(words.agents, need.agent));
+  const isGiven = step.id === "writer" && step.status === "done" && !step.task && !step.effort;
   const parts = [
-    el("span.heading", {}, el("b", {}, named(words.agents, step.agent)), el("span.state")),
+    el("span.heading", {}, el("b", {}, isGiven ? words.draft : named(words.agents, step.agent)), el("span.state")),
     step.task && !["corrector", "polisher"].includes(step.agent) && el("span.task", {}, step.task),
     el("span.effort"),
     needs.length > 0 && el("span.unseen", {}, words.after(needs)),

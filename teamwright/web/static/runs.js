@@ -3,11 +3,14 @@ import { json, request } from "./api.js";
 
 export const isActive = (run) => ["pending", "running"].includes(run?.status);
 
-/** A thread that was begun elsewhere is unknown to the server, which needs its graph to read its state. */
-export async function introduce({ id, graph }) {
-  const metadata = graph ? { graph_id: graph } : {};
-  const known = await json("POST", "/threads", { thread_id: id, if_exists: "do_nothing", metadata });
-  if (graph && !known.metadata.graph_id) await request("PATCH", `/threads/${id}`, { metadata });
+/** A thread that was begun elsewhere is unknown to the server. */
+export const introduce = (id) => request("POST", "/threads", { thread_id: id, if_exists: "do_nothing" });
+
+/** The server reads a state with the graph that it ran last, and the command line may have run another since. */
+export async function correctGraph(id, graph) {
+  const isWrong = graph && (await json("GET", `/threads/${id}`)).metadata.graph_id !== graph;
+  if (isWrong) await request("PATCH", `/threads/${id}`, { metadata: { graph_id: graph } });
+  return isWrong;
 }
 
 /** The server keeps a thread's runs, unless it never knew the thread. */

@@ -18,7 +18,7 @@ export function drawStep(step, steps, threadId) {
       step.task && el("p.muted", {}, step.task),
       calls.map(toolCall),
       step.progress ? streamed : step.output && outputOf(step, steps, threadId),
-      step.error && el("p.banner", {}, step.error),
+      !step.progress && step.error && el("p.banner", {}, step.error),
       labelled(words.checks, checkChips(step.checks)),
     );
   }

@@ -24,9 +24,8 @@ export class Thread {
   }
 
   get steps() {
-    const { steps = [], status } = this.state.values;
-    if (this.live) return this.live.steps(status === "running" && !this.sent ? steps : []);
-    return this.sent ? [] : steps;
+    const stored = this.sent ? [] : (this.state.values.steps ?? []);
+    return this.live ? this.live.steps(this.isUnfinished ? stored : []) : stored;
   }
 
   get isBusy() {
@@ -56,13 +55,14 @@ export class Thread {
     if (!this.id || this.#isClosed) return this.#tell("changed");
     const { signal } = (this.#following = new AbortController());
     await this.loadRecord();
-    await runs.introduce(this.record);
+    await runs.introduce(this.id);
     for (;;) {
       const run = await runs.latestRun(this.id);
       await this.#loadState();
+      if (!runs.isActive(run) && (await runs.correctGraph(this.id, this.record.graph))) await this.#loadState();
       signal.throwIfAborted();
       if (!runs.isActive(run)) return this.#settle(run);
-      if (run.run_id !== this.run?.run_id || !this.live) this.live = new Live();
+      if (run.run_id !== this.run?.run_id) this.live = new Live();
       this.run = run;
       this.#tell("changed");
       await this.#follow(signal);
@@ -78,7 +78,7 @@ export class Thread {
     this.#tell("changed");
     try {
       await request("POST", `${await this.path()}/task`, { plan, web });
-      await runs.introduce({ id: this.id });
+      await runs.introduce(this.id);
       await runs.start(this.id, graph, { input });
     } catch (error) {
       this.#settle();
@@ -110,7 +110,15 @@ export class Thread {
   }
 
   async #carryOn(given) {
-    await runs.start(this.id, this.record.graph, given);
+    if (this.isBusy) return;
+    this.live = new Live();
+    this.#tell("changed");
+    try {
+      await runs.start(this.id, this.record.graph, given);
+    } catch (error) {
+      this.#settle();
+      throw error;
+    }
     await this.load();
   }
 
@@ -129,14 +137,15 @@ export class Thread {
   /** Until the stream ends. Meanwhile the state is polled, for what a stream that was joined late has missed. */
   async #follow(signal) {
     const leaving = new AbortController();
+    const events = runs.eventsOf(this.run, this.live.lastEventId, AbortSignal.any([signal, leaving.signal]));
     const listen = async () => {
-      for await (const event of runs.eventsOf(this.run, this.live.lastEventId, AbortSignal.any([signal, leaving.signal]))) {
+      for await (const event of events) {
         this.live.note(event);
         this.#tell("changed");
       }
     };
-    // A stream that breaks is joined again, and it is the next request that tells whether the server is gone.
-    const ended = listen().then(() => pause(100), () => pause(POLL_MILLISECONDS / 2));
+    // A stream that breaks is joined again, though not at once. The next request tells whether the server is gone.
+    const ended = Promise.allSettled([listen(), pause(POLL_MILLISECONDS / 4)]).then(() => false);
     try {
       while (await Promise.race([ended, pause(POLL_MILLISECONDS).then(() => true)])) {
         signal.throwIfAborted();

@@ -21,11 +21,13 @@ from agents.models.client import connect
 from agents.models.local import serve
 from agents.models.profiles import Endpoint
 from agents.skills import Skills
+from graphs.confinement import confined
 from graphs.conversations import other_threads, search_conversations
 from graphs.endpoints import endpoint_for, fallback_endpoint, named_endpoint
 from graphs.inputs import lay_out
 from graphs.libraries import libraries_of, memory_of, thread_libraries
 from graphs.locks import Lock, lock_thread
+from graphs.options import FOR_ONE_TASK
 from graphs.places import journals_of
 from graphs.settings import Settings, load_settings
 from graphs.state import Step
@@ -141,7 +143,8 @@ class ThreadBench:
         return Caller(await connect(await self._served(endpoint)), self.budget, fallback if has_fallback else None)
 
     async def kit(self, role: str, *, full: bool = False) -> Kit:
-        return await self.tools.kit(role, full=full)
+        kit = await self.tools.kit(role, full=full)
+        return confined(kit) if self.user and self.settings.database_url else kit
 
     async def settle_folder(self, *, approved: bool) -> None:
         """Only the CLI can have offered the folder, and only that one can become the workspace."""
@@ -149,8 +152,17 @@ class ThreadBench:
             chosen: dict[str, Any] = (
                 {"workspace": folder, "always": [], "always_for": {}} if approved else {"declined": True}
             )
-            self.thread = await asyncio.to_thread(Threads(self.settings).set_options, self.thread, offer=None, **chosen)
-            self.tools.options = self.thread.options
+            await self._record(offer=None, **chosen)
+
+    async def drop_old_options(self) -> None:
+        """The --yes of a command's unfinished task must not hold for a new task from a server or from Python."""
+        if self.takes_lock and self.options.get("of_a_command"):
+            await self._record(**FOR_ONE_TASK)
+
+    async def _record(self, **options: Any) -> None:
+        assert self.thread
+        self.thread = await asyncio.to_thread(Threads(self.settings).set_options, self.thread, **options)
+        self.tools.options = self.thread.options
 
     async def inventory(self) -> Inventory:
         if self._inventory is None:

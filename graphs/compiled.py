@@ -2,10 +2,12 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import aclosing
 from dataclasses import dataclass, field
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig, ensure_config
+from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph import StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.store.base import BaseStore
@@ -45,14 +47,23 @@ class Graph(CompiledStateGraph[Any, None, Any, Any]):
 
     async def astream(self, input: Any, config: RunnableConfig | None = None, **options: Any) -> AsyncIterator[Any]:
         bench, config = self._equipped(config, options)
-        parts: Any = super().astream(input, config, **options)
         try:
             await asyncio.to_thread(bench.open)
-            async for part in parts:
-                yield part
+            is_restarted = bench.takes_lock and await self._has_begun(config)
+            stream: Any = super().astream(None if is_restarted else input, config, **options)
+            async with aclosing(stream) as parts:
+                async for part in parts:
+                    yield part
         finally:
-            await parts.aclose()
             await asyncio.to_thread(bench.close)
+
+    async def _has_begun(self, config: RunnableConfig) -> bool:
+        """Aegra gives a dead worker's run its input again: a task would start over, and an approval count twice."""
+        given = config["configurable"]
+        if not (given.get("run_id") and isinstance(self.checkpointer, BaseCheckpointSaver)):
+            return False
+        saved = await self.checkpointer.aget_tuple({"configurable": {"thread_id": given.get("thread_id")}})
+        return saved is not None and saved.metadata.get("run_id") == given["run_id"]
 
     def _equipped(self, config: RunnableConfig | None, options: dict[str, Any]) -> tuple[ThreadBench, RunnableConfig]:
         own = (config or {}).get("configurable", {})
@@ -89,4 +100,6 @@ def compiled(
         spare = spare_store if remembers else InMemoryStore()
         return ThreadBench(given_settings=settings, models=models, remembers=remembers, spare_store=spare, **run)
 
-    return Graph(new_bench=new_bench, **vars(builder.compile(checkpointer, store=store, name=name)))
+    graph = Graph(new_bench=new_bench, **vars(builder.compile(checkpointer, store=store, name=name)))
+    # For the thread's record. Aegra does not tell a checkpointer which graph it runs.
+    return graph.with_config(metadata={"graph_id": name})

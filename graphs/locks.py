@@ -11,6 +11,7 @@ from knowledge.passages import fingerprint
 
 # A run that was just cancelled may still be letting go.
 PATIENCE_SECONDS = 1
+BUSY = "Another run is working on this thread. Wait for it, stop it, or use another thread."
 
 
 class Lock(Protocol):
@@ -28,7 +29,7 @@ def lock_thread(settings: Settings, thread_id: str) -> Lock:
         lock = FileLock(lock_path(settings.home, thread_id), thread_local=False)
         lock.acquire(timeout=PATIENCE_SECONDS)
     except TimeoutError:
-        raise RunError("Another run is working on this thread. Wait for it, stop it, or use another thread.") from None
+        raise RunError(BUSY) from None
     return lock
 
 

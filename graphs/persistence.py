@@ -1,4 +1,7 @@
-"""The checkpointer and the store, on the home's one SQLite file, for the CLI, Python and `langgraph dev` alike."""
+"""The checkpointer and the store, for the CLI, Python and the servers alike.
+
+As `Path()` does for the system, `Saver(settings)` and `Store(settings)` give the class for the settings' database.
+"""
 
 import asyncio
 import shutil
@@ -9,14 +12,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from langchain_core.runnables import RunnableConfig
-from langgraph.checkpoint.base import ChannelVersions, Checkpoint, CheckpointMetadata, CheckpointTuple
+from langgraph.checkpoint.base import (
+    BaseCheckpointSaver,
+    ChannelVersions,
+    Checkpoint,
+    CheckpointMetadata,
+    CheckpointTuple,
+)
 from langgraph.checkpoint.sqlite import SqliteSaver
-from langgraph.store.base import Op, Result
+from langgraph.store.base import BaseStore, Op, Result
 from langgraph.store.sqlite import SqliteStore
 
 from agents.errors import UsageError
 from agents.journal import erase
-from graphs.database import connect, setup_lock
+from graphs.database import Execute, connect, setup_lock, transaction
 from graphs.libraries import thread_libraries
 from graphs.locks import lock_path, lock_thread
 from graphs.places import changes_of, journals_of, scratch_of, transcript_of, uploads_of
@@ -30,18 +39,34 @@ if TYPE_CHECKING:
 GRAPHS = ("team", "pipeline", "assistant")
 
 
-class Saver(SqliteSaver):
+class Saver(BaseCheckpointSaver[str]):
     """Serves `invoke` and `ainvoke`, on any loop; the library's savers each serve one. Keeps threads' records too."""
 
+    writes_table = "writes"
+
+    def __new__(cls, settings: Settings) -> "Saver":
+        if settings.database_url:
+            from graphs.shared_persistence import SharedSaver
+
+            return super().__new__(SharedSaver)
+        return super().__new__(FileSaver)
+
     def __init__(self, settings: Settings) -> None:
-        super().__init__(connect(settings.home))
         self.settings = settings
-        with setup_lock(settings.home):
-            self.setup()
+
+    def __copy__(self) -> "Saver":
+        """LangGraph copies a saver to give it another serializer."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
 
     def close(self) -> None:
-        with self.lock:  # a write may have outlived a cancelled run
-            self.conn.close()
+        """A pool of connections lasts as long as the process."""
+
+    def drop_before(self, execute: Execute, thread_id: str, checkpoint_id: str | None) -> None:
+        """Each checkpoint holds the whole state, so those of earlier turns are dead weight."""
+        for table in ("checkpoints", self.writes_table):
+            execute(f"DELETE FROM {table} WHERE thread_id = ? AND checkpoint_id < ?", thread_id, checkpoint_id)
 
     def put(
         self,
@@ -54,15 +79,9 @@ class Saver(SqliteSaver):
             graph = (config.get("metadata") or {}).get("graph_id") or metadata.get("graph_id", "")
             request = checkpoint["channel_values"].get("request", "")
             thread_id, parent = str(config["configurable"]["thread_id"]), config["configurable"].get("checkpoint_id")
-            with self.cursor() as cursor:
-                note_activity(
-                    lambda sql, *values: cursor.execute(sql, values).fetchall(), thread_id, str(graph), str(request)
-                )
-                # Each checkpoint holds the whole state, so those of earlier turns are dead weight.
-                for table in ("checkpoints", "writes"):
-                    cursor.execute(
-                        f"DELETE FROM {table} WHERE thread_id = ? AND checkpoint_id < ?", (thread_id, parent)
-                    )
+            with transaction(self.settings) as execute:
+                note_activity(execute, thread_id, str(graph), str(request))
+                self.drop_before(execute, thread_id, parent)
         return super().put(config, checkpoint, metadata, new_versions)
 
     def delete_thread(self, thread_id: str) -> None:
@@ -79,8 +98,8 @@ class Saver(SqliteSaver):
                 erase(store, journals_of(thread_id))
                 erase(store, transcript_of(thread_id))
             super().delete_thread(thread_id)
-            with self.cursor() as cursor:
-                cursor.execute("DELETE FROM threads WHERE id = ?", (thread_id,))
+            with transaction(self.settings) as execute:
+                execute("DELETE FROM threads WHERE id = ?", thread_id)
         finally:
             lock.release()
         with suppress(OSError):
@@ -112,18 +131,45 @@ class Saver(SqliteSaver):
         await asyncio.to_thread(self.delete_thread, thread_id)
 
 
-class Store(SqliteStore):
+class Store(BaseStore):
+    def __new__(cls, settings: Settings) -> "Store":
+        if settings.database_url:
+            from graphs.shared_persistence import SharedStore
+
+            return super().__new__(SharedStore)
+        return super().__new__(FileStore)
+
+    def close(self) -> None:
+        """A pool of connections lasts as long as the process."""
+
+    def batch(self, ops: Iterable[Op]) -> list[Result]:
+        return super().batch(ops)  # type: ignore[safe-super]  # the library's store comes next in each subclass
+
+    async def abatch(self, ops: Iterable[Op]) -> list[Result]:
+        return await asyncio.to_thread(self.batch, ops)
+
+
+class FileSaver(Saver, SqliteSaver):
     def __init__(self, settings: Settings) -> None:
-        super().__init__(connect(settings.home))
+        super().__init__(settings)
+        SqliteSaver.__init__(self, connect(settings.home))
+        with setup_lock(settings.home):
+            self.setup()
+
+    def close(self) -> None:
+        with self.lock:  # a write may have outlived a cancelled run
+            self.conn.close()
+
+
+class FileStore(Store, SqliteStore):
+    def __init__(self, settings: Settings) -> None:
+        SqliteStore.__init__(self, connect(settings.home))
         self.conn.isolation_level = None  # the store begins its own transactions
         with setup_lock(settings.home):
             self.setup()
 
     def close(self) -> None:
         self.conn.close()
-
-    async def abatch(self, ops: Iterable[Op]) -> list[Result]:
-        return await asyncio.to_thread(self.batch, ops)
 
 
 def delete_thread(settings: Settings, thread_id: str) -> None:

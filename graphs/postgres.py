@@ -2,7 +2,7 @@
 
 import atexit
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import cache
 from typing import Any
 
@@ -18,6 +18,8 @@ except ImportError:
 
 from graphs.database import THREADS, TOKENS, Execute
 
+__all__ = ["AdvisoryLock", "PostgresSaver", "PostgresStore", "pool", "setting_up", "transaction"]
+
 POOL_SIZE = 8
 # Postgres drops a machine that has gone silent, and so its locks, before Aegra gives its runs to another.
 KEEPALIVE = """
@@ -26,9 +28,9 @@ SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 3; SET tcp_keepalives
 
 
 class AdvisoryLock:
-    """Has a connection of its own, and dies with it. Waits for ever if `seconds` is 0."""
+    """Has a connection of its own, and dies with it. Raises TimeoutError after `seconds`."""
 
-    def __init__(self, url: str, name: str, seconds: float = 0) -> None:
+    def __init__(self, url: str, name: str, seconds: float) -> None:
         self.connection = _connect(url)
         try:
             self.connection.execute(KEEPALIVE)
@@ -42,13 +44,23 @@ class AdvisoryLock:
         self.connection.close()
 
 
+@contextmanager
+def setting_up(url: str, what: str) -> Iterator[None]:
+    """Waits in short tries: an index that is built concurrently waits in turn for every running statement."""
+    lock = None
+    while not lock:
+        with suppress(TimeoutError):
+            lock = AdvisoryLock(url, what, 0.2)
+    try:
+        yield
+    finally:
+        lock.release()
+
+
 @cache
 def pool(url: str) -> ConnectionPool[Any]:
     """The first use makes the tables."""
-    # The libraries' indexes are built concurrently, which would deadlock with a process that waits inside a statement.
-    with closing(_connect(url)) as connection:
-        while not connection.execute("SELECT pg_try_advisory_lock(hashtextextended('tables', 0))").fetchall()[0][0]:
-            connection.execute("SELECT pg_sleep(0.05)")
+    with setting_up(url, "tables"), closing(_connect(url)) as connection:
         connection.execute(THREADS + TOKENS)
         PostgresSaver(connection).setup()
         PostgresStore(connection).setup()

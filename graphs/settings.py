@@ -17,7 +17,7 @@ from knowledge.text import decode
 
 FOLDERS = PlatformDirs("teamwright", appauthor=False)
 # A folder's file cannot open the user's network or files.
-USERS_OWN = ("TEAMWRIGHT_ALLOW_PRIVATE", "TEAMWRIGHT_SANDBOX_PATHS", "TEAMWRIGHT_DATABASE_URL")
+USERS_OWN = ("TEAMWRIGHT_ALLOW_PRIVATE", "TEAMWRIGHT_SANDBOX_PATHS", "TEAMWRIGHT_DATABASE_URL", "TEAMWRIGHT_REDIS_URL")
 SECRET_NAME = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD)$")
 # A shorter value, such as `ollama` or `EMPTY`, is a placeholder, and may be an ordinary word.
 SHORTEST_SECRET = 12
@@ -43,6 +43,7 @@ class Settings(BaseSettings):
     private_hosts: str = Field("", alias="TEAMWRIGHT_ALLOW_PRIVATE")
     chroma_url: str | None = Field(None, alias="CHROMA_URL", pattern=r"^https?://", repr=False)
     database_url: str | None = Field(None, alias="TEAMWRIGHT_DATABASE_URL", repr=False)
+    redis_url: str | None = Field(None, alias="TEAMWRIGHT_REDIS_URL", repr=False)
     # Lets a server's client in as the user `default`.
     token: str | None = Field(None, alias="TEAMWRIGHT_TOKEN", repr=False)
     hub_endpoint: str | None = Field(None, alias="HF_ENDPOINT", pattern=r"^https?://")

@@ -70,13 +70,17 @@ class Acting:
         if doubted := (outward or entry["outward"]) and self._may_have_happened(call):
             need = Need(DOUBT)
         if need:
-            ticket = fingerprint(self.journal.namespace, name, tool, arguments, entry["starts"], need.reason)[:6]
+            preview = await asyncio.to_thread(self.kit.preview, call)
+            # Replacing a file that has changed since is not what the user approved.
+            seen = preview if tool == "write_file" else ""
+            ticket = fingerprint(
+                self.journal.namespace, name, tool, arguments, entry["starts"], sorted(need.kinds), doubted, seen
+            )[:6]
             decision = self.journal.entries.get(f"decision-{ticket}")
             if decision and decision["type"] == "reject":
                 said = f"The user rejected this call. {decision.get('message') or 'Do not make it again.'}"
                 return await self._refuse(name, entry, f"{said} {DOUBT}" if doubted else said)
             if not decision and not self.kit.allowed.covers(tool, need):
-                preview = await asyncio.to_thread(self.kit.preview, call)
                 self._pending[name] = Pending(
                     id=ticket,
                     tool=tool,

@@ -4,13 +4,13 @@ import json
 from dataclasses import replace
 
 from agents.brief import Bench, Brief, Work, describe
-from agents.checks import Check
+from agents.checks import Check, failed
 from agents.citing import check_citations, with_citations
 from agents.inputs import Inputs
 from agents.labels import labels_in
 from agents.memory import memory_tools
 from agents.prompt import as_data
-from agents.research import with_library_tools
+from agents.research import sums_over_some_rows, with_library_tools
 from agents.running import check_ran
 from agents.skills import skill_tool
 from agents.sources import Labeller
@@ -37,6 +37,8 @@ async def work(brief: Brief, bench: Bench) -> Work:
     async def judge(reply: str) -> list[Check]:
         # A reply that cites nothing may well name an address of its own making, such as its dev server's.
         cited = [await check_citations(reply, brief, ledger)] if ledger.passages and labels_in(reply) else []
+        if fault := inputs.misread_through_tools():
+            return [*cited, failed("ran", fault)]
         return [*cited, *await check_ran(reply, brief, bench, must_run=False)]
 
     documents = await bench.describe_documents(brief.request)
@@ -49,4 +51,7 @@ async def work(brief: Brief, bench: Bench) -> Work:
     opening = describe(brief, ledger, "\n\n".join(filter(None, at_hand)))
     done = await consult("assistant", model, brief, opening, kit=kit, labeller=labeller, judge=judge)
     programs = " ".join(str(result["arguments"]) for result in brief.journal.results)
-    return with_citations(replace(done, checks=[*done.checks, *inputs.doubts(programs)]), brief, ledger)
+    done = with_citations(done, brief, ledger)
+    return replace(
+        done, checks=[*done.checks, *inputs.doubts(programs), *await sums_over_some_rows(done, labeller, bench)]
+    )

@@ -11,7 +11,11 @@ from agents.specialist import consult
 async def work(brief: Brief, bench: Bench) -> Work:
     async def judge(reply: str) -> list[Check]:
         checks = await check_ran(reply, brief, bench, must_run=True)
-        fault = inputs.misread(program_in(reply)) if brief.journal.last_block and not brief.journal.calls else ""
+        fault = (
+            inputs.misread(program_in(reply))
+            if brief.journal.last_block and not brief.journal.calls
+            else inputs.misread_through_tools()
+        )
         return [failed("ran", fault)] if fault else checks
 
     model, inputs = await bench.model("code"), await Inputs.of(brief, bench)

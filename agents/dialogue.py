@@ -5,9 +5,9 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, ToolMessage
 
-from agents.errors import AgentError
+from agents.errors import AgentError, RunError
 from agents.journal import Journal
-from agents.models.caller import Caller, Send, send_directly
+from agents.models.caller import Caller, Send, Unfinished, send_directly
 from agents.models.context import Prompt
 from agents.models.replies import finish_of
 
@@ -36,7 +36,14 @@ class Dialogue:
     async def reply(self, prompt: Prompt, send: Send = send_directly) -> AIMessage:
         async def ask() -> dict[str, Any]:
             self._stop_if_going_nowhere(prompt)
-            reply = await self.model.ask(prompt, send)
+            name = f"unfinished-{self.rounds}"
+            unfinished = Unfinished(self.journal.entries.get(self.journal.prefix + name, ""))
+            try:
+                reply = await self.model.ask(prompt, send, unfinished)
+            except RunError:
+                if unfinished.text:
+                    await self.journal.put(name, unfinished.text)
+                raise
             return {
                 "attempt": self.journal.attempt,
                 "id": reply.id,

@@ -9,7 +9,7 @@ from urllib.parse import quote
 from agents.brief import Bench, Brief, Work
 from agents.checks import Check, failed, failures
 from agents.checks.blocks import program_in
-from agents.kit import RUNNERS, Kit
+from agents.kit import EDITING, RUNNERS, Kit
 from agents.labels import Ledger
 from agents.models.profiles import Profile
 from agents.prompt import as_data, clip, fenced
@@ -42,12 +42,24 @@ class Inputs:
             f"rows shown, print the results, and save charts as PNG files.\n{as_data(listing)}"
         )
 
-    def misread(self, program: str) -> str:
-        """Why a program's figure cannot be trusted, or ""."""
+    def misread_through_tools(self) -> str:
+        """Judged by the last program that named one of the files: a first look at the original does no harm."""
+        calls = [str(one["arguments"]) for one in self.brief.journal.results if one["tool"] in (*RUNNERS, *EDITING)]
+        last = next((call for call in reversed(calls) if self.used_by(call)), "")
+        # Opening a workbook to change it, or to look at its formulas, takes no figure from it.
+        return self._untidy(last) if re.search(r"read_excel|\.parse\(|sum\(", last) else ""
+
+    def _untidy(self, program: str) -> str:
         for file in self.files:
             if file.needs_tidy_form and _names(program, file.name) and all(t.name != file.name for t in file.tables):
                 tidy = ", ".join(f"inputs/{table.name}" for table in file.tables)
                 return f"Read as it is, {file.name} gives wrong figures. Read its tidy form: {tidy}."
+        return ""
+
+    def misread(self, program: str) -> str:
+        """Why a program's figure cannot be trusted, or ""."""
+        if fault := self._untidy(program):
+            return fault
         cited = [cited["source"] for said in self.brief.inputs for cited in said["citations"] if "place" not in cited]
         needed = [*self.brief.reads, *(cited if OVER_MANY_ROWS.search(self.brief.step) else [])]
         tables = [table for file in self.files if file.source in needed for table in file.tables]

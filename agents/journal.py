@@ -49,7 +49,7 @@ class Journal:
     attempt: int = 0
     entries: dict[str, Any] = field(default_factory=dict)
     prefix: str = ""
-    # How the program of the reply that was judged last ended. Not stored: judging again sets it.
+    # How the program of the reply that was judged last ended.
     last_block: dict[str, Any] | None = None
 
     @classmethod

@@ -89,6 +89,8 @@ def _changes(a: Document, b: Document, start: int, room: int) -> str:
             return _found(shown, f"There are {len(changes)} changes. Go on with start={number}.")
         kinds = ("before", "after") if all(sides) else ("removed", "added")
         shown += [
-            replace(side, place=f"change {number}, {kind}") for side, kind in zip(sides, kinds, strict=True) if side
+            replace(part, place=f"change {number}, {kind}")
+            for side, kind in zip(sides, kinds, strict=True)
+            for part in side
         ]
     return _found(shown, f"Changes in all: {len(changes)}." if changes else "The two have the same text.")

@@ -77,6 +77,8 @@ class Choices:
     finished: Sequence[PlannedStep] = ()
     # Steps of earlier turns, oldest first, as `t3-a`.
     earlier: Sequence[PlannedStep] = ()
+    # Ids of this turn's steps, which never stand for an earlier turn's.
+    dropped: Collection[str] = ()
     # The supervisor has looked at an output, and may leave the plan as it is.
     may_keep: bool = False
 
@@ -89,7 +91,7 @@ def parse_plan(reply: str, choices: Choices) -> Plan:
     """In the plan that is returned, `files` are the documents' sources."""
     objects = list(json_objects(reply))
     candidates = [found for found in objects if any(map(found.get, ("steps", "answer", "question")))]
-    if not candidates and choices.may_keep and objects:
+    if not candidates and choices.may_keep and any(found == {} or "steps" in found for found in objects):
         return Plan()
     if not candidates:
         raise PlanError('It must be one whole JSON object that holds "steps" or "answer".')
@@ -109,7 +111,9 @@ def parse_plan(reply: str, choices: Choices) -> Plan:
 def _resolve(step: PlannedStep, plan: Plan, choices: Choices) -> list[str]:
     """Puts full names in place of short ones, and says which name nothing."""
     own = {other.id for other in (*plan.steps, *choices.finished) if other is not step}
-    earlier = {name: old.id for old in choices.earlier for name in (old.id.partition("-")[2], old.id)}
+    earlier = {
+        name: old.id for old in choices.earlier for name in {old.id.partition("-")[2], old.id} - {*choices.dropped}
+    }
     step.needs = [need if need in own else earlier.get(need, need) for need in step.needs]
     known = {step.id, *own, *earlier.values()}
     faults = [f'Step "{step.id}" needs "{need}", which is no step.' for need in step.needs if need not in known]

@@ -45,7 +45,7 @@ async def research(role: str, model: Caller, kit: Kit, brief: Brief, bench: Benc
             role, model, brief, opening, kit=equipped, labeller=labeller, examples=examples, judge=judge, system=system
         )
         done = with_citations(done, brief, labeller.ledger)
-        return replace(done, checks=[*done.checks, *await _sums_over_some_rows(done, labeller, bench)])
+        return replace(done, checks=[*done.checks, *await sums_over_some_rows(done, labeller, bench)])
 
     return await reading_whole(model, brief, bench, answer)
 
@@ -57,7 +57,7 @@ async def with_library_tools(kit: Kit, labeller: Labeller, bench: Bench, *, few:
     return kit.plus(conversation_tool(search)) if search and not few else kit
 
 
-async def _sums_over_some_rows(done: Work, labeller: Labeller, bench: Bench) -> list[Check]:
+async def sums_over_some_rows(done: Work, labeller: Labeller, bench: Bench) -> list[Check]:
     """The calculator vouches for any total, also one of the few rows that a search happened to find."""
     sums = [result["arguments"] for result in labeller.brief.journal.results if result["tool"] == "calculate"]
     if not any("+" in str(arguments) for arguments in sums):

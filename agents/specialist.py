@@ -4,8 +4,9 @@ import asyncio
 import re
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from langchain_core.messages import AnyMessage, HumanMessage
 
@@ -13,6 +14,7 @@ from agents.brief import Brief, Work
 from agents.checks import Check, failed, failures
 from agents.dialogue import Dialogue
 from agents.errors import AgentError
+from agents.journal import Journal
 from agents.kit import Kit
 from agents.models.caller import Caller
 from agents.models.context import Opening, Prompt
@@ -67,7 +69,9 @@ async def consult(
                 raise AgentError(f"The {role} agent cannot do its part: {declined[1]}")
             exchanges.append(HumanMessage("The user has resumed the run. Try again."))
             continue
-        checks = await judge(text) if judge else []
+        # Journalled: when the step is run again, the evidence includes what happened after this reply.
+        verdict = await brief.journal.once(f"verdict-{dialogue.rounds}", partial(_verdict, judge, text, brief.journal))
+        checks, brief.journal.last_block = verdict["checks"], verdict["block"]
         if is_cut_off(exchanges[-1]):
             return Work(text, [*checks, failed("complete", "The model stopped before the end of its reply.")])
         if not failures(checks) or corrections == MAX_CORRECTIONS or text == previous:
@@ -75,6 +79,10 @@ async def consult(
         corrections += 1
         evidence = "\n".join(check["detail"] for check in failures(checks))
         exchanges.append(HumanMessage(render("correction", evidence=evidence)))
+
+
+async def _verdict(judge: Judge | None, text: str, journal: Journal) -> dict[str, Any]:
+    return {"checks": await judge(text) if judge else [], "block": journal.last_block}
 
 
 async def side_by_side(jobs: Iterable[Awaitable[T]]) -> list[T]:

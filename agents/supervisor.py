@@ -1,5 +1,6 @@
 """The supervisor: plans the whole job in one model call."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -11,8 +12,12 @@ from agents.models.caller import Caller, send_unseen
 from agents.models.context import Opening, Prompt
 from agents.plan import Choices, Plan, PlanError, PlannedStep, parse_plan, plan_schema
 from agents.prompt import as_data, clip, render
+from knowledge.inventory import FILES_LISTED
 
 MAX_TRIES = 3
+WHOLE = re.compile(
+    r"summar|review|translat|whole|total|chart|average|总结|概括|摘要|审|翻译|全文|合计|总|图|平均", re.IGNORECASE
+)
 
 
 async def make_plan(brief: Brief, bench: Bench, choices: Choices, situation: str = "") -> Plan:
@@ -20,8 +25,12 @@ async def make_plan(brief: Brief, bench: Bench, choices: Choices, situation: str
     model, inventory = await bench.model("supervisor"), await bench.inventory()
     small, documents = model.profile.small, await bench.describe_documents(brief.request)
     example = inventory.documents[0].name if documents else ""
+    # A small model that is told of whole reading plans worse, so it hears of it only when the request suggests it.
+    hint = f"\n{render('supervisor_files', example=example)}" if not small or WHOLE.search(brief.request) else ""
+    if not hint:
+        documents = ", ".join(document.name for document in inventory.documents[:FILES_LISTED])
     at_hand = [
-        documents and f"The user's documents:\n{as_data(documents)}\n{render('supervisor_files', example=example)}",
+        documents and f"The user's documents:\n{as_data(documents)}{hint}",
         "\n".join(await bench.reach()),
     ]
     if not small:  # it would name skills and old steps that have nothing to do with the request

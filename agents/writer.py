@@ -6,6 +6,7 @@ from langchain_core.messages import AIMessage, AnyMessage
 
 from agents.brief import Bench, Brief, Said, Work, describe
 from agents.checks import Check
+from agents.checks.results import results_kept
 from agents.citing import check_citations, with_citations
 from agents.sources import Labeller
 from agents.specialist import consult
@@ -36,7 +37,10 @@ async def work(brief: Brief, bench: Bench, *, from_attachments: bool = False) ->
         async def judge(reply: str) -> list[Check]:
             # A writer with no sources may be writing a paper with references of its own.
             cited = [await check_citations(reply, brief, ledger)] if ledger.passages else []
-            return [*cited, *await asyncio.to_thread(wishes.check, reply)]
+            workings = [said["text"] for said in brief.inputs if said["by"] == "math" and not said["doubted"]]
+            given = [*brief.users_words, *(said["text"] for said in brief.inputs)]
+            kept = await asyncio.to_thread(results_kept, reply, workings, given) if workings else []
+            return [*cited, *kept, *await asyncio.to_thread(wishes.check, reply)]
 
         examples: list[AnyMessage] = []
         if model.profile.small and any(said["citations"] for said in brief.inputs):

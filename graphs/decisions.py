@@ -31,8 +31,10 @@ def from_flags(*, approve: bool, reject: bool, only: Collection[str], reason: st
 
     def decide(pending: Sequence[Pending]) -> list[Answer]:
         ids = [call["id"] for call in pending]
+        if reject and not ids:
+            raise UsageError("Nothing is pending, so there is nothing to reject. A new task sets this one aside.")
         if unknown := [name for name in only if name not in ids]:
-            raise UsageError(f"No call {unknown[0]} is pending. The pending ones are {', '.join(ids)}.")
+            raise UsageError(f"No call {unknown[0]} is pending. The pending ones are {', '.join(ids) or 'none'}.")
         chosen = Answer("approve" if approve else "reject", reason)
         return [chosen if not only or name in only else Answer("later") for name in ids]
 

@@ -9,6 +9,7 @@ from typing import Any
 from langchain_core.runnables import RunnableConfig
 from langgraph.types import Command
 
+from agents.approval import PLAN
 from agents.errors import UsageError
 from graphs.compiled import RUNNER, FromRunner, Graph
 from graphs.decisions import Answer, Decide, as_resume_value, lasting
@@ -68,6 +69,8 @@ class Drive:
                 note_state(state, self.report)
                 self._end()
             else:
+                if given:
+                    given([])  # refuses flags that would be taken to stop a run that they let go on
                 # Carrying on from the checkpoint would leave failed steps failed.
                 has_failed = any(step["status"] == "failed" for step in state.get("steps", []))
                 begun = not tasks & {"__start__", "begin"}
@@ -100,6 +103,8 @@ class Drive:
 
     def _answered(self, answers: list[Answer]) -> Command[Any]:
         self.record(lasting(self.thread.options, self.report.pending, answers))
+        if self.report.pending[0]["tool"] == PLAN and answers[0] == Answer("reject"):
+            self.record({"output": None})  # there will be nothing to save
         return Command(resume=as_resume_value(answers))
 
     @property

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 # How a thread's record stands between tasks.
 FOR_ONE_TASK: dict[str, Any] = {"allow": [], "max_calls": None, "max_tokens": None, "offer": None}
-FOR_ONE_TASK |= {"web": False, "plan": False, "keep_open": False, "output": None}
+FOR_ONE_TASK |= {"web": False, "plan": False, "keep_open": False, "output": None, "of_a_command": False}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,6 +8,7 @@ from typing import Any
 
 from agents.errors import RunError, UsageError
 from graphs.report import Report
+from knowledge.passages import Passage
 
 log = logging.getLogger("teamwright")
 
@@ -38,13 +39,20 @@ def save_result(report: Report, options: dict[str, Any]) -> None:
     from knowledge.manuscripts import save
 
     target, source = Path(options["output"]), Path(options["source"]) if options.get("source") else None
-    if report.status != "done" and (report.status != "partial" or target == source):
+    is_unedited = source and sum(step["status"] == "done" for step in report.steps) < 2
+    if report.status != "done" and (report.status != "partial" or target == source or is_unedited):
         return
     pictures = [Path(path) for path in report.files if is_picture(path)]
     try:
         if source and _digest(source) != options["digest"]:
             raise RunError(f"{source} has changed since it was read")
-        notices = save(report.document, target, source=source, encoding=options.get("encoding", ""), pictures=pictures)
+        notices = save(
+            _without_private_paths(report),
+            target,
+            source=source,
+            encoding=options.get("encoding", ""),
+            pictures=pictures,
+        )
     except (OSError, RunError, UnreadableError) as error:
         report.status, report.error = "partial", f"{target} was not written: {error}. The result is kept in the thread."
         report.unsaved = True
@@ -52,6 +60,15 @@ def save_result(report: Report, options: dict[str, Any]) -> None:
     report.output = str(target)
     for notice in [*notices, f"Saved {target}"]:
         log.warning(notice)
+
+
+def _without_private_paths(report: Report) -> str:
+    """The file may be sent to others, so its sources go by folder and name."""
+    sources = report.document.removeprefix(report.body)
+    for cited in report.citations:
+        if Path(cited["source"]).is_absolute():
+            sources = sources.replace(cited["source"], Passage(cited["source"], None, "").short_name)
+    return report.body + sources
 
 
 def _digest(path: Path) -> str:

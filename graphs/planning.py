@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 from uuid import uuid4
@@ -38,16 +38,25 @@ async def plan(specialists: Mapping[str, str], state: TeamState, bench: ThreadBe
     if state["round_count"] >= MAX_PLANS:
         return {"steps": seen}
     announce("planning")
-    finished = [step for step in seen if step["status"] == "done"]
+    # One that has begun must keep its journal, or it would do again what it has done.
+    finished = [
+        step
+        for step in seen
+        if step["status"] == "done" or (step["status"] == "waiting" and (await bench.journal(step)).entries)
+    ]
     brief = await brief_of(state, bench)
     choices = Choices(
-        specialists, finished=[*map(_planned, finished)], earlier=[*map(_planned, state["earlier"])], may_keep=reviewing
+        specialists,
+        finished=[*map(_planned, finished)],
+        earlier=[*map(_planned, state["earlier"])],
+        dropped={step["id"] for step in steps},
+        may_keep=reviewing,
     )
     update: dict[str, Any] = {"round_count": state["round_count"] + 1, "wave": uuid4().hex, "amendment": ""}
     # Once the request is out: loading would hold it up.
     loading = asyncio.get_running_loop().call_later(LOAD_AFTER_SECONDS, load_tool_libraries)
     try:
-        made = await supervisor.make_plan(brief, bench, choices, _situation(state))
+        made = await supervisor.make_plan(brief, bench, choices, _situation(state, {step["id"] for step in finished}))
     except RunError as error:
         if not steps or state["amendment"]:
             raise
@@ -65,24 +74,25 @@ async def plan(specialists: Mapping[str, str], state: TeamState, bench: ThreadBe
         _warn_of_budget(steps, bench)
         announce("plan", steps=steps)
         return update | {"steps": Overwrite(steps)}
-    if made.question or not steps or state["amendment"]:
+    if made.question or (made.answer and not any(step["status"] == "failed" for step in steps)):
         return update | {
             "steps": Overwrite(finished),
             "answer": made.question or made.answer,
             "asks": bool(made.question),
         }
-    return update | {"steps": [{**step, "avoidable": False} for step in seen]}
+    return update | {"steps": [{**step, "avoidable": False} for step in seen], "answer": made.answer}
 
 
-def _situation(state: TeamState) -> str:
+def _situation(state: TeamState, kept: Collection[str]) -> str:
     steps = state["steps"]
     if state["amendment"]:
         return render(
             "amend", steps="\n".join(supervisor.step_line(_planned(step)) for step in steps), wish=state["amendment"]
         )
-    outcomes = {"done": "Finished.", "waiting": "Not begun."}
+    outcomes = {step["id"]: "Under way, and kept." if step["id"] in kept else "Not begun." for step in steps}
+    outcomes |= {step["id"]: "Finished." for step in steps if step["status"] == "done"}
     listed = "\n".join(
-        f"{supervisor.step_line(_planned(step))} {step['error'] or outcomes[step['status']]}" for step in steps
+        f"{supervisor.step_line(_planned(step))} {step['error'] or outcomes[step['id']]}" for step in steps
     )
     if looked_at := [step for step in steps if step["review"] and step["status"] == "done"]:
         outputs = "\n".join(f"{step['id']}: {as_data(clip(step['output'], REVIEWED_TOKENS))}" for step in looked_at)

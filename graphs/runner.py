@@ -9,6 +9,7 @@ from pathlib import Path
 from agents.errors import RunError, UsageError
 from graphs.decisions import Decide
 from graphs.options import Options
+from graphs.output import output_record
 from graphs.report import INTERRUPTED, WRONG_USAGE, Event, Report
 from graphs.task import read_task
 from knowledge.errors import KnowledgeError, UnreadableError
@@ -31,7 +32,7 @@ def run(graph: str, task: str, options: Options, listen: Listen = _ignore, decid
         task = read_task(task)
 
         from graphs.endpoints import endpoint_for
-        from graphs.libraries import attach, existing
+        from graphs.libraries import attach, existing, project_library
         from graphs.settings import load_settings
         from graphs.threads import Scope, Threads
 
@@ -43,13 +44,17 @@ def run(graph: str, task: str, options: Options, listen: Listen = _ignore, decid
             raise UsageError("Only the team makes a plan. Leave out --plan, or use `teamwright run`.")
         settings = options.settings or load_settings()
         endpoint_for(LEADS[graph], settings)
+        if options.output and options.output.expanduser().exists():
+            library = map(Path, project_library(settings, scope).sources())
+            output_record(options.output, None, library, overwrite=options.overwrite)
         thread = Threads(settings).choose(scope, options.thread, latest=options.latest)
         report.thread = thread.name
 
         from graphs.drive import Drive
 
         with Drive.holding(settings, thread, report, listen) as drive:
-            drive.record(options.for_new_task(drive.thread.options))
+            earlier = drive.thread.options | ({} if graph == "team" else {"asked": False})  # only the team asks
+            drive.record(options.for_new_task(earlier) | {"of_a_command": True})
             attach(settings, drive.thread, docs, options.encoding)
             drive.start(graph, given, decide)
     return report

@@ -21,7 +21,7 @@ from knowledge.errors import KnowledgeError
 
 log = logging.getLogger("teamwright")
 
-CLEARED: dict[str, Any] = {"result": "", "status": "running", "error": None, "diff": ""}
+CLEARED: dict[str, Any] = {"result": "", "status": "running", "error": None, "diff": "", "answer": ""}
 EARLIER_STEPS = 8
 EARLIER_CHARACTERS = 40_000
 
@@ -36,8 +36,10 @@ async def new_turn(state: State, bench: ThreadBench, roles: Iterable[str], defau
     else:
         message = HumanMessage(checked_task(state.get("task") or default), id=uuid4().hex)
     request = checked_task(str(message.text))
-    if state.get("status") == "waiting":  # it answers a question, and the job is still the one that was asked for
-        request = f"{state['request']}\n\n{request}"
+    if state.get("status") == "waiting" and roles[0] == "supervisor":
+        request = f"{state['request']}\n\n{request}"  # it answers a question, and the job is the one asked for
+    else:
+        await bench.drop_old_options()
     await bench.prepare(roles)
     noted = await _set_aside(state, bench) if _is_unfinished(state) else []
     messages = [next((new for new in noted if new.id == old.id), old) for old in messages]
@@ -52,7 +54,7 @@ async def new_turn(state: State, bench: ThreadBench, roles: Iterable[str], defau
         "steps": Overwrite([]),
         "asks": False,
     }
-    fresh |= {key: [] for key in ("citations", "files", "notices")} | {"answer": "", "amendment": ""}
+    fresh |= {key: [] for key in ("citations", "files", "notices")} | {"amendment": ""}
     return CLEARED | fresh | history | {"messages": [*kept, *history.get("messages", []), message]}
 
 
@@ -100,6 +102,8 @@ def _earlier(state: State) -> list[Step]:
         for step in state.get("steps", [])
         if step["status"] == "done" and step["task"] and step["agent"] not in ("corrector", "polisher")
     ]
+    polished = {step["id"]: step["output"] for step in state.get("steps", []) if step["status"] == "done"}
+    done = [{**step, "output": polished.get(f"{step['id']}.polisher", step["output"])} for step in done]
     renamed: list[Step] = [
         {**step, "id": f"t{state.get('turns', 0)}-{step['id']}", "needs": [], "review": False} for step in done
     ]

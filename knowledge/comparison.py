@@ -10,14 +10,15 @@ from knowledge.chunking import OVERLAP_CHARACTERS
 from knowledge.passages import Passage
 
 SENTENCE_END = re.compile(r"(?<=[。！？；])|(?<=[^\d\s][.!?;])\s+|\n\s*\n|(?<=\|)\n")
+PAGE_NUMBER = re.compile(r"(?:page|第|[-–—])? ?(\d{1,4}) ?[页\-–—]? ?(?:(?:/|of|[，,]? ?共) ?\d+ ?页?)?", re.IGNORECASE)
 SHORTEST_OVERLAP = 8
 
-# What the first has and what the second has in its place. Either may be absent.
-Difference = tuple[Passage | None, Passage | None]
+# What the first has and what the second has in its place, a passage for each page. Either may be empty.
+Difference = tuple[list[Passage], list[Passage]]
 
 
 def differences(first: Sequence[Passage], second: Sequence[Passage]) -> list[Difference]:
-    """Line breaks, page breaks and running headers do not count."""
+    """Line breaks, page breaks and page numbers do not count, and a running header counts once."""
     old, new = list(_sentences(first)), list(_sentences(second))
     keys = [["".join(sentence.text.split()) for sentence in sentences] for sentences in (old, new)]
     found = []
@@ -29,25 +30,28 @@ def differences(first: Sequence[Passage], second: Sequence[Passage]) -> list[Dif
     return found
 
 
-def _joined(sentences: Sequence[Passage]) -> Passage | None:
-    text = " ".join(sentence.text for sentence in sentences)
-    return Passage(sentences[0].source, sentences[0].page, text) if sentences else None
+def _joined(sentences: Sequence[Passage]) -> list[Passage]:
+    by_page = groupby(sentences, lambda sentence: (sentence.source, sentence.page))
+    return [Passage(*place, " ".join(sentence.text for sentence in same)) for place, same in by_page]
 
 
 def _sentences(passages: Sequence[Passage]) -> Iterator[Passage]:
     pages = {page: _text_of(list(same)).split("\n") for page, same in groupby(passages, lambda passage: passage.page)}
-    edges = Counter(edge for lines in pages.values() for edge in {_shape(lines[0]), _shape(lines[-1])})
+    edges = Counter(edge for page, lines in pages.items() for edge in {_shape(lines[0], page), _shape(lines[-1], page)})
     running = {edge for edge, count in edges.items() if count > max(2, len(pages) // 2)}
+    headers = sorted(edge for edge in running if isinstance(edge, str))
+    yield from (Passage(passages[0].source, passages[0].page, header) for header in headers)
     for page, lines in pages.items():
-        kept = [line for at, line in enumerate(lines) if 0 < at < len(lines) - 1 or _shape(line) not in running]
+        kept = [line for at, line in enumerate(lines) if 0 < at < len(lines) - 1 or _shape(line, page) not in running]
         for sentence in SENTENCE_END.split("\n".join(kept)):
             if sentence.strip():
                 yield Passage(passages[0].source, page, " ".join(sentence.split()))
 
 
-def _shape(line: str) -> str:
-    """A page number differs from page to page. A long line with other numbers is content."""
-    return re.sub(r"\d+", "#", line) if re.fullmatch(r"(?i)[\W\d第页共]*(?:page[\W\d]*(?:of)?[\W\d]*)?", line) else line
+def _shape(line: str, page: int | None) -> str | int:
+    """What stays the same from page to page: a header's text, or how far the printed number is from the page's."""
+    number = PAGE_NUMBER.fullmatch(line.strip())
+    return int(number[1]) - page if number and page else line
 
 
 def _text_of(passages: Sequence[Passage]) -> str:

@@ -13,7 +13,7 @@ from graphs.decisions import Answer
 from graphs.options import Options
 
 from helpers import TEAMWRIGHT, eventually, shop, started, write
-from scripted import Script, plan, together, use
+from scripted import Say, Script, plan, together, use
 
 
 def put(path, content="new\n"):
@@ -171,3 +171,33 @@ def test_the_agent_cannot_repeat_a_call_whose_result_was_lost(cli, endpoint):
     options, ledger = shop(autoApprove=["pay_and_die"])
     (pending,) = ask(cli, endpoint, use("shop__pay_and_die"), use("shop__pay_and_die"), options=options).json["pending"]
     assert "may already have happened" in pending["reason"] and ledger.read_text() == "fatal\n"
+
+
+def test_a_reply_that_failed_its_check_does_not_pass_on_later_evidence(cli, endpoint, app):
+    claim = "I ran the tests and they pass."
+    ask(
+        cli,
+        endpoint,
+        claim,
+        shell("python -c 'assert 1'"),
+        put("a.txt"),
+        options=["--workspace", app, "--allow", "commands"],
+    )
+    assert cli("resume", "--approve").out.startswith("Done.") and (app / "a.txt").exists()
+
+
+def test_a_file_that_changed_after_its_diff_was_shown_is_asked_about_again(cli, endpoint, app):
+    ask(cli, endpoint, put("notes.txt"), options=["--workspace", app])
+    write(app / "notes.txt", "old\nmine\n")
+    assert (run := cli("resume", "--approve")).code == 4 and "-mine" in run.err
+
+
+def test_the_yes_of_an_unfinished_task_reaches_neither_a_rejection_nor_a_task_from_python(cli, endpoint, app):
+    ask(cli, endpoint, Say("No", status=402), put("a.txt"), options=["--workspace", app, "--yes"])
+    assert [cli("resume", *flags, "--json").json["status"] for flags in (["--reject"], ["--reject", "--approve"])] == [
+        "failed"
+    ] * 2
+    config = {"configurable": {"thread_id": cli("threads", "list", "--json").json[0]["id"]}}
+    with graphs.open_graph("assistant") as graph:
+        assert "__interrupt__" in graph.invoke({"task": "Another job."}, config)
+    assert not (app / "a.txt").exists()

@@ -155,3 +155,29 @@ def test_polish_in_a_plan_goes_through_the_editors_before_its_dependants(cli, en
     assert (
         cli("run", "Write.").out == "It is the high tide.\n\nNothing\n" and "high" in endpoint.script.heard["math"][0]
     )
+
+
+@pytest.mark.parametrize(
+    ("text", "outcome"),
+    [
+        ("You owe 732 dollars.", "failed"),
+        ("You owe $372.40 by 2027.", "passed"),
+        ("You owe about 372.", "passed"),
+        ("Please pay soon.", None),
+    ],
+)
+def test_a_writer_may_not_change_a_result(cli, endpoint, text, outcome):
+    endpoint.script.set(
+        supervisor=plan(a="math", b="writer a"), math="```python\nprint(93.1 * 4)\n```\nAnswer: 372.4", writer=text
+    )
+    assert outcomes(cli("run", "Write the bill.", "--json"), "writer").get("numbers") == outcome
+
+
+def test_neither_a_library_file_nor_an_old_output_is_replaced_for_nothing(cli, endpoint, embedded):
+    cli("kb", "add", notes := write("notes.md", "Mine."))
+    assert cli("run", "Sum up.", "--output", notes).code == 2
+    endpoint.script.set(corrector=Say("No", status=401))
+    assert (
+        cli("edit", write("a.md", REPORT), "--output", out := write("out.md", "Old.")).code == 3
+        and out.read_text() == "Old."
+    )

@@ -10,6 +10,7 @@ from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 
 from agents.models.context import Opening, Prompt, fitted
 from agents.models.continuation import joined, whole_part
+from agents.models.json_tools import from_text
 from graphs import runner
 from graphs.options import Options
 from graphs.team import graph
@@ -27,6 +28,7 @@ def writing(endpoint, *replies):
         ("deepseek", Say("Slow down", status=429)),
         ("deepseek", Say("Busy", status=503)),
         ("deepseek", Say("  ")),
+        ("deepseek", use("calculate", expression="1")),
         ("deepseek", Say("<think>Only this.</think>")),
         ("deepseek", Say("A first try", finish=None)),
         ("deepseek", Say("A first try", finish="insufficient_system_resource")),
@@ -137,11 +139,26 @@ def test_a_cut_off_reply_is_continued(cli, endpoint, set_variables):
             "The second line is long.\nThree.",
             "One.\nThe second line is long.\nThree.",
         ),
+        ("| a |\n|---|\n| 1 |\n| 2 |\n| 3", "| a |\n|---|\n| 3 |", "| a |\n|---|\n| 1 |\n| 2 |\n| 3 |"),
+        ("It ends here. #", "\n\n## Second", "It ends here.\n\n## Second"),
         ("It began here. And", "It began here. And it ended.", "It began here. And it ended."),
     ],
 )
 def test_a_continuation_joins_without_a_seam(cut, rest, whole):
     assert joined(whole_part(cut), rest) == whole
+
+
+def test_a_continuation_that_cannot_be_paid_for_is_resumed(cli, endpoint):
+    writing(endpoint, Say("The tide turns. The boats g", finish="length"), "The boats go out.")
+    assert "--max-calls 2 is spent" in cli("run", "Write.", "--max-calls", 2).err
+    assert (cli("resume").out, len(endpoint.bodies)) == ("The tide turns. The boats go out.\n", 3)
+
+
+def test_the_text_protocol_changes_neither_a_files_content_nor_quoted_json():
+    call = json.dumps({"tool": "write_file", "arguments": {"content": "x = 1\nequation = 2\textra"}})
+    assert from_text(AIMessage(call)).tool_calls[0]["args"] == {"content": "x = 1\nequation = 2\textra"}
+    quoting = 'It sends:\n```json\n{"answer": 42}\n```'
+    assert from_text(AIMessage(quoting)).text == quoting
 
 
 def test_an_overflow_costs_the_old_conversation_and_not_the_request(endpoint):

@@ -37,19 +37,26 @@ def test_a_plan_waits_and_can_be_amended_in_words(cli, endpoint):
 
 def test_a_rejected_plan_costs_nothing_more(cli, endpoint):
     endpoint.script.set(supervisor=plan(a="writer"))
-    cli("run", "Write.", "--plan")
-    assert "rejected" in cli("resume", "--reject").out and len(endpoint.bodies) == 1
+    kept = write("note.md", "Mine.")
+    cli("run", "Write.", "--plan", "--output", kept)
+    assert "rejected" in cli("resume", "--reject").out and (len(endpoint.bodies), kept.read_text()) == (1, "Mine.")
     assert cli("ask", "Write.", "--plan").code == 2
 
 
 @pytest.mark.parametrize(
-    ("verdict", "result"), [('{"steps": []}', "TEXT"), (REVIEWED, "TEXT"), (plan(c="math a"), "NOTES\n\nSUM")]
+    ("verdict", "result"),
+    [
+        ('{"steps": []}', "TEXT"),
+        (REVIEWED, "TEXT"),
+        (plan(c="math a"), "NOTES\n\nSUM"),
+        (answer("No need."), "NOTES\n\nNo need."),
+    ],
 )
 def test_the_supervisor_sees_a_review_step_before_its_dependants_run(cli, endpoint, verdict, result):
     endpoint.script.set(supervisor=[REVIEWED, verdict], research="NOTES", writer="TEXT", math="SUM")
     assert cli("run", "Do it.").out == f"{result}\n"
     assert [body["model"] for body in endpoint.bodies][:3] == ["supervisor", "research", "supervisor"]
-    assert "NOTES" in endpoint.script.heard["supervisor"][1] and len(endpoint.bodies) == 4
+    assert "NOTES" in endpoint.script.heard["supervisor"][1] and len(endpoint.bodies) == 4 - ("need." in result)
 
 
 def test_a_review_that_failed_is_still_due_after_a_resume(cli, endpoint):
@@ -129,3 +136,42 @@ def test_the_current_folder_is_offered_once_when_files_are_wanted(endpoint, choi
     before, after = endpoint.script.heard["assistant"][1:3]
     assert asked == ["workspace"] and "HOUSE-RULE" not in before
     assert ("MINE" in after, "HOUSE-RULE" in after) == (choice == "approve",) * 2
+
+
+def test_a_step_that_has_begun_outlives_a_review_and_repeats_nothing(cli, endpoint):
+    steps = planned(
+        {"id": "a", "agent": "math", "review": True},
+        {"id": "b", "agent": "writer", "needs": ["a"]},
+        {"id": "c", "agent": "code"},
+    )
+    log = write("app/log", "")
+    endpoint.script.set(supervisor=[steps, steps[:-2] + ",]}", steps], math="SUM", writer="TEXT")
+    endpoint.script.set(
+        code=lambda told: "CODE" if "Exit status" in told else use("run_command", command="echo x >> log")
+    )
+    assert cli("run", "Do it.", "--workspace", "app").code == 4
+    assert (cli("resume", "--approve").code, log.read_text(), endpoint.script.calls["supervisor"]) == (0, "x\n", 3)
+
+
+def test_only_the_team_takes_a_message_as_the_answer(cli, endpoint):
+    endpoint.script.set(supervisor=json.dumps({"question": "About what?"}), assistant="Hi.")
+    cli("run", "Write a poem.", "--output", "note.md")
+    assert cli("ask", "Hello.", "--continue").code == 0 and not Path("note.md").exists()
+
+
+def test_a_follow_up_gets_the_polished_text_and_a_new_plan_never_an_old_step_by_mistake(cli, endpoint):
+    plans = [
+        planned({"id": "a", "agent": "writer", "polish": True}),
+        plan(a="code"),
+        plan(b="math a"),
+        plan(b="math t1-a"),
+    ]
+    endpoint.script.set(
+        supervisor=plans, writer="The sea are wide.", corrector="The sea is wide.", polisher="The sea is vast."
+    )
+    endpoint.script.set(code="CANNOT: no.", math="SUM")
+    assert [cli("run", task, "--thread", "t").code for task in ("Write.", "Count.")] == [0, 0]
+    assert (
+        endpoint.script.calls["supervisor"] == 4
+        and "writer step:\n<data>\nThe sea is vast." in endpoint.script.heard["math"][0]
+    )

@@ -94,8 +94,23 @@ def test_only_the_real_change_is_a_difference_wherever_passages_are_cut(seed):
         [Passage("a", None, text) for text in split_markdown("# Terms\n\n" + "".join(some))]
         for some in (sentences, sentences[:at] + sentences[at + 1 :])
     )
-    ((removed, added),) = differences(old, new)
-    assert (removed.text, added) == (sentences[at].strip(), None)
+    (([removed], added),) = differences(old, new)
+    assert (removed.text, added) == (sentences[at].strip(), [])
+
+
+def test_amounts_and_repeated_lines_at_a_pages_edge_are_compared_and_page_numbers_are_not():
+    def pages(amount, days, first):
+        return [
+            Passage("a", n, f"Due in {days} days\nItem {n} costs this.\n${n},{amount}\n- {n + first} -")
+            for n in range(1, 5)
+        ]
+
+    assert differences(pages(200, 30, 0), pages(200, 30, 2)) == []
+    added = [part for _, side in differences(pages(200, 30, 0), pages(900, 90, 0)) for part in side]
+    assert [(part.page, part.text) for part in added] == [
+        (1, "Due in 90 days"),
+        *((n, f"${n},900") for n in range(1, 5)),
+    ]
 
 
 def workbook(*extra):
@@ -128,18 +143,25 @@ def test_a_total_must_come_from_the_tidy_table_and_is_then_cited_and_held_to(cli
     )
 
 
+@pytest.mark.parametrize("command", ["run", "ask"])
+def test_a_total_through_tools_must_come_from_the_tidy_table_too(cli, endpoint, command):
+    raw = use("run_python", code="import pandas; print(len(pandas.read_excel('inputs/sales.xlsx')))")
+    endpoint.script.set(supervisor=plan(a="code"), code=[raw, "It has 301 rows."], assistant=[raw, "It has 301 rows."])
+    assert "tidy form" in checks(cli(command, "Count.", "--docs", workbook(), "--json"))["ran"]["detail"]
+
+
 def test_a_doubt_about_a_table_is_told_to_the_user(cli, endpoint):
     endpoint.script.set(supervisor=plan(a="math"), math=summing)
     run = cli("run", "Total sales?", "--docs", workbook(["west", "to follow"]), "--strict")
     assert run.code == 3 and "failed its inputs check" in run.err and "303" in run.err
 
 
-def test_research_cannot_pass_a_total_of_the_rows_that_it_happened_to_find(cli, endpoint):
+@pytest.mark.parametrize("command", ["run", "ask"])
+def test_a_total_of_the_rows_that_a_search_happened_to_find_does_not_pass(cli, endpoint, command):
     table = write("sales.csv", "region,amount\n" + "".join(f"east,{n}\n" for n in range(3000)))
-    endpoint.script.set(
-        supervisor=plan(a="research"), research=[use("calculate", expression="10+20"), "The total is 30 [1]."]
-    )
-    assert checks(cli("run", "Total?", "--docs", table, "--json"))["coverage"]["outcome"] == "failed"
+    replies = [use("search_knowledge", query="east"), use("calculate", expression="10+20"), "The total is 30 [1]."]
+    endpoint.script.set(supervisor=plan(a="research"), research=replies, assistant=replies)
+    assert checks(cli(command, "Total?", "--docs", table, "--json"))["coverage"]["outcome"] == "failed"
 
 
 def test_inputs_cannot_be_changed(cli, endpoint):

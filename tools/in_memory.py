@@ -11,18 +11,22 @@ from tools.connection import CallError, Transport, Wire
 from tools.sessions import LastingSession, as_tool, call_request
 
 IDLE_SECONDS = 10.0
+# For what takes no time at all, so that a fault shows as an error and not as a run that never ends.
+ANSWER_SECONDS = 60.0
 
 
 class BuiltinServer:
     """It keeps no state in its session, which therefore closes when idle and opens again unnoticed."""
 
     def __init__(self, server: Server) -> None:
-        self._session = LastingSession(_in_memory(server), idle_seconds=IDLE_SECONDS)
+        self._session = LastingSession(_in_memory(server), startup_seconds=ANSWER_SECONDS, idle_seconds=IDLE_SECONDS)
         self._definitions: list[types.Tool] | None = None
 
     async def tools(self) -> list[BaseTool]:
         if self._definitions is None:
-            self._definitions = (await self._session.ask(types.ListToolsRequest(), types.ListToolsResult)).tools
+            self._definitions = (
+                await self._session.ask(types.ListToolsRequest(), types.ListToolsResult, ANSWER_SECONDS)
+            ).tools
         return [as_tool(definition, partial(self._call, definition.name)) for definition in self._definitions]
 
     async def _call(self, tool: str, arguments: dict[str, Any]) -> types.CallToolResult:

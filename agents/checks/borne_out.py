@@ -9,16 +9,23 @@ from agents.language import HAN
 from knowledge.keywords import terms
 
 # Words with which a model frames a fact, and which add nothing to it.
-FRAMING_WORDS = """user my me i he she his her they their them has have had is am are was does do like love prefer
-preference favourite favorite want use live work name called usually should not no never s t don doesn dislike"""
+FRAMING_WORDS = """user my me i he she his her they their them has have had is am are was does do usually should not no
+never s t don doesn"""
+# Within each line, a model may put one word for another.
+ALIKE = [
+    r"\b(?:(?:dis)?likes?|loves?|enjoys?|hates?|prefer\w*|favou?rite|wants?|wish\w*|rather|always)\b|喜欢|喜爱|偏好|偏爱|希望|习惯|要求|讨厌|爱|要",
+    r"\b(?:liv(?:es?|ing)|based|moved)\b|居住|住|搬到",
+    r"\b(?:named?|call(?:ed)?)\b|名字|姓名|名叫|叫",
+    r"\bbook(?:s|ed|_\w+)?\b|预订|订",
+]
 FRAMING = set(terms(FRAMING_WORDS))
-CHINESE_FRAMING = re.compile(
-    "用户|使用者|喜欢|喜爱|偏好|偏爱|希望|习惯|通常|名字|姓名|名叫|已经|预订|居住|要求|使用|[我他她的是在有和与了已为叫住要对于不没别]"
-)
+CHINESE_FRAMING = re.compile("用户|使用者|通常|已经|使用|[我他她的是在有和与了已为用对于不没别]")
+# Which way round a comparison goes.
+COMPARISON = re.compile(r"\b(?:over|than|instead of)\b|胜过|而不是|而非", re.IGNORECASE)
 NEGATION = re.compile(
     r"\b(?:not|no|never|dislikes?|hates?|avoids?)\b|n['’]t\b|不(?!错|过|管|少)|没|别(?!的|人)|讨厌", re.IGNORECASE
 )
-CLAUSE = re.compile(r"[。！？；，\n]|[.!?;,](?:\s|$)|\bbut\b|但是?")
+CLAUSE = re.compile(r"[。！？；，;\n]|,(?!\d)|[.!?](?![a-z\d])|\bbut\b|但是?")
 # An address, an account or a code.
 LITERAL = re.compile(r"[\w.+-]+@[\w.-]+\w|https?://[!-~]+\w", re.ASCII)
 
@@ -27,8 +34,9 @@ def unfounded(fact: str, users_words: Sequence[str]) -> str:
     """What in `fact` the user did not say, or "" if they said it all."""
     fact, said = (unicodedata.normalize("NFKC", text) for text in (fact, "\n".join(users_words)))
     known, stated = set(terms(said.replace("_", " "))), Stated(said)
-    words = [word for word in re.findall(r"[^\W\d_]+", HAN.sub(" ", fact)) if set(terms(word)) - FRAMING]
-    runs = re.findall(f"{HAN.pattern}+", CHINESE_FRAMING.sub(" ", fact))
+    bare = _without_alike(fact)
+    words = [word for word in re.findall(r"[^\W\d_][^\W_]*", HAN.sub(" ", bare)) if set(terms(word)) - FRAMING]
+    runs = re.findall(f"{HAN.pattern}+", CHINESE_FRAMING.sub(" ", bare))
     figures = list(figures_in(fact))
     missing = [literal for literal in LITERAL.findall(fact) if literal.lower() not in said.lower()]
     missing += [word for word in words if set(terms(word)) - known]
@@ -36,7 +44,7 @@ def unfounded(fact: str, users_words: Sequence[str]) -> str:
     missing += [figure.written for figure in figures if figure not in stated]
     if missing or not (words or runs or figures):
         return ", ".join(dict.fromkeys(missing)) or fact
-    return "" if _has_the_users_sense(fact, users_words) else "the opposite of their words"
+    return "" if _has_the_users_sense(fact, users_words) else "it puts their words to another sense"
 
 
 def _is_covered(run: str, said: str) -> bool:
@@ -46,12 +54,26 @@ def _is_covered(run: str, said: str) -> bool:
 
 
 def _has_the_users_sense(fact: str, users_words: Sequence[str]) -> bool:
-    """Each clause is denied, or not, as the user's nearest clause is."""
-    theirs = [(set(terms(clause)), clause) for words in users_words for clause in CLAUSE.split(words)]
+    theirs = [(_content(clause), clause) for words in users_words for clause in CLAUSE.split(words)]
     for clause in CLAUSE.split(fact):
-        own = set(terms(CHINESE_FRAMING.sub(" ", clause))) - FRAMING
+        own = _content(clause)
         best = max(len(own & found) for found, _ in theirs)
-        nearest = [text for found, text in theirs if len(own & found) == best]
-        if best and not any(bool(NEGATION.search(text)) == bool(NEGATION.search(clause)) for text in nearest):
+        if best and not any(_agree(clause, text) for found, text in theirs if len(own & found) == best):
             return False
     return True
+
+
+def _agree(clause: str, theirs: str) -> bool:
+    """It is denied as theirs is, says of its subject what they said, and compares the same way round."""
+    has_their_verbs = all(re.search(verbs, theirs, re.I) for verbs in ALIKE if re.search(verbs, clause, re.I))
+    lesser = [_content(" ".join(COMPARISON.split(text)[1:])) for text in (clause, theirs)]
+    same_way = lesser[0] <= lesser[1] and lesser[1] & _content(clause) <= lesser[0]
+    return has_their_verbs and same_way and bool(NEGATION.search(clause)) == bool(NEGATION.search(theirs))
+
+
+def _content(text: str) -> set[str]:
+    return set(terms(CHINESE_FRAMING.sub(" ", _without_alike(text)).replace("_", " "))) - FRAMING
+
+
+def _without_alike(text: str) -> str:
+    return re.sub("|".join(ALIKE), " ", text, flags=re.IGNORECASE)

@@ -48,6 +48,13 @@ async def send_unseen(model: BaseChatModel, prompt: Prompt, options: dict[str, A
 
 
 @dataclass
+class Unfinished:
+    """A cut-off reply whose continuation failed. Asking with it again pays only for the rest."""
+
+    text: str = ""
+
+
+@dataclass
 class Caller:
     """One role's way to its model."""
 
@@ -59,18 +66,23 @@ class Caller:
     def profile(self) -> Profile:
         return profile_of(self.model)
 
-    async def ask(self, prompt: Prompt, send: Send = send_directly) -> AIMessage:
+    async def ask(self, prompt: Prompt, send: Send = send_directly, unfinished: Unfinished | None = None) -> AIMessage:
         """A reply with text or tool calls, and no thinking. It may still be cut off."""
-        reply = await self._from_any_model(prompt, send)
+        unfinished = unfinished or Unfinished()
+        if unfinished.text:
+            reply = AIMessage(unfinished.text, response_metadata={"finish_reason": "length"})
+        else:
+            reply = await self._from_any_model(prompt, send)
         # A small model that reaches the limit is repeating itself.
         for _ in range(0 if prompt.schema or self.profile.small else MAX_CONTINUATIONS):
             if finish_of(reply) != "length" or reply.tool_calls or not (start := whole_part(reply.text)):
                 break
             so_far = [*prompt.exchanges, AIMessage(start), HumanMessage(render("continue"))]
+            unfinished.text = reply.text
             try:
                 rest = await self._from_any_model(replace(prompt, exchanges=so_far), send)
-            except RunError:
-                break  # what has arrived is paid for
+            except AgentError:
+                break  # it cannot be continued, and what has arrived is paid for
             if (text := joined(start, rest.text)) == reply.text and finish_of(rest) == "length":
                 break
             reply = rest.model_copy(update={"content": text})

@@ -1,6 +1,7 @@
 """The text protocol: tools for a model that has no tool calls. A call, or the answer, is one JSON object."""
 
 import json
+import re
 from dataclasses import replace
 from typing import Any, cast
 
@@ -35,8 +36,19 @@ def as_text(prompt: Prompt, profile: Profile) -> Prompt:
 
 def from_text(reply: AIMessage) -> AIMessage:
     """A reply that is not in the protocol is taken as the answer."""
-    actions = [found for found in json_objects(reply.text) if found.keys() in ({"tool", "arguments"}, {"answer"})]
-    action = actions[0] if actions else partial_object(reply.text)
+    # In a call's arguments, \n before "equation" is a line break and no \neq.
+    calls = (
+        one
+        for latex in (False, True)
+        for one in json_objects(reply.text, latex=latex)
+        if one.keys() == {"tool", "arguments"}
+    )
+    whole = re.sub(r"\A```\w*\s*|\s*```\Z", "", reply.text.strip())
+    action = (
+        next(calls, None)
+        or (next(json_objects(whole), None) if whole.startswith("{") else None)
+        or partial_object(whole)
+    )
     if "tool" in action:
         name, arguments = str(action["tool"]), action.get("arguments", {})
         if isinstance(arguments, dict):

@@ -17,7 +17,8 @@ BACKSLASH = re.compile(r'\\(?:(?=frac|times|theta|text|beta|neq|right|begin)|(["
 
 
 def without_thinking(text: str) -> str:
-    return THINKING.sub("", text, count=1).lstrip("\n")
+    thinking = THINKING.match(text)
+    return text[thinking.end() :].lstrip("\n") if thinking else text
 
 
 def finish_of(reply: BaseMessage) -> str:
@@ -28,9 +29,9 @@ def is_cut_off(reply: BaseMessage) -> bool:
     return finish_of(reply) == "length"
 
 
-def json_objects(text: str) -> Iterator[dict[str, Any]]:
+def json_objects(text: str, *, latex: bool = True) -> Iterator[dict[str, Any]]:
     """The outermost JSON objects in a reply, whatever prose or fences surround them."""
-    text = BACKSLASH.sub(lambda match: match[0] if match[1] else "\\\\", text)
+    text = BACKSLASH.sub(lambda match: match[0] if match[1] else "\\\\", text) if latex else text
     decoder, position = json.JSONDecoder(strict=False), 0
     while (position := text.find("{", position)) >= 0:
         try:

@@ -22,6 +22,8 @@ def with_whole_calls(reply: AIMessage, offered: Collection[str]) -> AIMessage:
     markup = CALL_AS_TEXT.search(FENCED.sub(lambda block: "`" * len(block[0]), text))
     if offered and markup and not calls:
         text, calls = text[: markup.start()].strip(), _calls_in(text[markup.start() :], offered)
+    if not offered:
+        calls = []
     if is_cut_off(reply):  # the library completes cut-off arguments into a call that looks valid
         calls = [_broken(call["name"], call["id"]) for call in calls]
     ids = [call["id"] for call in calls]
@@ -36,7 +38,9 @@ def with_whole_calls(reply: AIMessage, offered: Collection[str]) -> AIMessage:
 
 
 def _calls_in(markup: str, offered: Collection[str]) -> list[ToolCall]:
-    found = [one for one in json_objects(markup) if "name" in one and isinstance(one.get("arguments"), dict)]
+    found = [
+        one for one in json_objects(markup, latex=False) if "name" in one and isinstance(one.get("arguments"), dict)
+    ]
     named = next((name for name in offered if name in markup), None)
     return [tool_call(name=str(one["name"]), args=one["arguments"], id=None) for one in found] or [_broken(named, None)]
 

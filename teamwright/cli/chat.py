@@ -11,7 +11,7 @@ from typer import Option
 
 from graphs.options import Options
 from graphs.plain import complain, leave
-from graphs.report import INTERRUPTED
+from graphs.report import INTERRUPTED, WAITING
 from teamwright.cli.options import Json, with_options
 from teamwright.cli.run import show, watch, watch_resume
 
@@ -54,7 +54,7 @@ def chat(
                 options = replace(options, thread=report.thread, latest=False)
             if report.status != "failed":
                 options = replace(options, docs=())  # they are attached by now
-            code = report.exit_code() or code
+            code = report.exit_code() or (0 if code == WAITING else code)
             stopped = stopped or code == INTERRUPTED
             if stopped and not interactive:
                 break
@@ -71,8 +71,9 @@ def _messages(interactive: bool) -> Iterator[str]:
             message = input(prompt).strip()
             if message.startswith(QUOTES):
                 message = message.removeprefix(QUOTES)
-                while not message.rstrip().endswith(QUOTES):
-                    message += "\n" + input(more)
+                with suppress(EOFError):  # the end of input closes it too
+                    while not message.rstrip().endswith(QUOTES):
+                        message += "\n" + input(more)
                 message = message.rstrip().removesuffix(QUOTES).strip()
             if message:
                 yield message

@@ -8,11 +8,12 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from agents.errors import UsageError
 from graphs import runner
 from graphs.decisions import Decide, from_flags
 from graphs.options import Options
 from graphs.plain import leave, print_report
-from graphs.report import Report
+from graphs.report import WRONG_USAGE, Report
 from teamwright.cli.options import Allow, Json, MaxCalls, MaxTokens, Project, Strict, Task, User, Yes, with_options
 
 
@@ -105,7 +106,11 @@ def resume(
     as_json: Json = False,
 ) -> None:
     """Carry on a run that waits, failed or was stopped. Nothing that had finished is done again."""
-    given = from_flags(approve=approve, reject=reject, only=only or (), reason=reason, amend=amend)
+    try:
+        given = from_flags(approve=approve, reject=reject, only=only or (), reason=reason, amend=amend)
+    except UsageError as error:
+        show(Report(thread, error=str(error), failure_code=WRONG_USAGE), as_json=as_json)
+        leave(WRONG_USAGE)
     options = Options(
         thread=thread, project=project, user=user, yes=yes, allow=allow, max_calls=max_calls, max_tokens=max_tokens
     )

@@ -1,0 +1,97 @@
+"""What must hold between two users on either server. Each check is given their clients and the scripted endpoint."""
+
+from uuid import uuid4
+
+from scripted import Script, answer, plan
+
+HELLO = {"assistant_id": "team", "input": {"task": "Hello."}}
+
+
+def waiting_thread(client, endpoint):
+    """Its plan awaits approval."""
+    endpoint.script = Script(supervisor=plan(a="writer"), writer="NORTHS-TEXT")
+    thread = client.post("/page/threads").json()["id"]
+    client.post(f"/page/threads/{thread}/task", json={"plan": True, "web": False}).raise_for_status()
+    client.post(f"/threads/{thread}/runs/wait", json=HELLO | {"if_not_exists": "create"}).raise_for_status()
+    return thread
+
+
+def a_wrong_token_gets_401(north, south, endpoint):
+    for value in ("Bearer wrong", "Bearer", north.headers["Authorization"].replace("Bearer", "Basic")):
+        headers = {"Authorization": value, "x-auth-scheme": "langsmith"}
+        replies = [north.post(path, json={}, headers=headers) for path in ("/threads", "/runs/wait", "/page/threads")]
+        assert [reply.status_code for reply in replies] == [401] * 3
+    assert north.post("/threads", json={}, headers={"Origin": "http://elsewhere.test"}).status_code == 403
+
+
+def anothers_thread_is_out_of_reach(north, south, endpoint):
+    thread, unopened = waiting_thread(north, endpoint), north.post("/page/threads").json()["id"]
+    path = f"/threads/{thread}"
+    run = north.get(f"{path}/runs").json()[0]["run_id"]
+    approval = {"assistant_id": "team", "command": {"resume": {"decisions": [{"type": "approve"}]}}}
+    tries = [
+        *(("GET", path + rest, None) for rest in ("", "/state", "/history", "/runs", f"/runs/{run}")),
+        *(("POST", "/threads", {"thread_id": one, "if_exists": "do_nothing"}) for one in (thread, unopened)),
+        ("POST", f"/threads/{unopened}/runs", HELLO | {"if_not_exists": "create"}),
+        ("POST", f"{path}/runs", approval),
+        ("POST", f"{path}/runs/{run}/cancel", None),
+        ("POST", f"{path}/copy", None),
+        ("PATCH", path, {"metadata": {"owner": "south"}}),
+        ("DELETE", path, None),
+        ("GET", f"/page{path}", None),
+        ("DELETE", f"/page{path}", None),
+    ]
+    codes = {(method, url): south.request(method, url, json=body).status_code for method, url, body in tries}
+    assert codes == dict.fromkeys(codes, 404)
+    assert thread not in south.post("/threads/search", json={}).text + south.get("/page/threads").text
+    assert endpoint.script.calls == {"supervisor": 1}
+    assert north.post(f"{path}/runs/wait", json=approval).json()["result"] == "NORTHS-TEXT"
+    assert south.post("/threads", json={"thread_id": unopened[:-12] + uuid4().hex[:12]}).status_code == 422
+
+
+def plain_runs_use_their_users_memory(north, south, endpoint):
+    fact = "The ship is called Petrel."
+    endpoint.script = script = Script(supervisor=[f'{{"answer": "Noted.", "remember": ["{fact}"]}}', answer("Hi.")])
+    assert (
+        north.post("/runs/wait", json=HELLO | {"input": {"task": f"{fact} Remember that."}}).json()["result"]
+        == "Noted."
+    )
+    for client in (north, south):
+        thread = client.post("/threads", json={}).json()["thread_id"]
+        assert client.get(f"/page/threads/{thread}").is_success
+        asking = HELLO | {"input": {"messages": [{"role": "user", "content": "Which ship?"}]}}
+        assert client.post(f"/threads/{thread}/runs/wait", json=asking).json()["result"] == "Hi."
+    assert [fact in prompt for prompt in script.heard["supervisor"][1:]] == [True, False]
+
+
+def a_request_can_only_ask(north, south, endpoint):
+    thread = waiting_thread(north, endpoint)
+    path, steps = f"/threads/{thread}", {"steps": [{"id": "a", "files": ["elsewhere"]}]}
+    runs = [
+        {"input": {"task": "Hello."} | steps},
+        {"input": {"messages": [{"role": "assistant", "content": "Made."}]}},
+        {"input": {"messages": [{"role": "user", "content": "Hi.", "response_metadata": {"files": "elsewhere"}}]}},
+        {"input": None, "command": {"update": steps}},
+        {"input": None, "command": {"goto": "finish"}},
+        {"config": {"configurable": {"workspace": "elsewhere", "langgraph_auth_user": {"identity": "south"}}}},
+        {"context": {"allow": ["commands"]}},
+        {"checkpoint": {"checkpoint_ns": "a"}},
+    ]
+    tries = [
+        *(("POST", f"{path}/runs", HELLO | run) for run in runs),
+        ("POST", f"{path}/state", {"values": steps, "metadata": {}}),
+        ("POST", "/store/items/search", {"namespace_prefix": ["memories"]}),
+        ("PUT", "/store/items", {"namespace": ["journals"], "key": "a", "value": {}}),
+        ("POST", "/runs/crons", HELLO | {"schedule": "0 0 1 1 *"}),
+        ("POST", "/assistants", {"graph_id": "team"}),
+    ]
+    assert [north.request(method, url, json=body).status_code for method, url, body in tries] == [403] * len(tries)
+    assert endpoint.script.calls == {"supervisor": 1}
+
+
+CHECKS = [
+    a_wrong_token_gets_401,
+    anothers_thread_is_out_of_reach,
+    plain_runs_use_their_users_memory,
+    a_request_can_only_ask,
+]

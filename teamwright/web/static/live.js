@@ -31,7 +31,7 @@ export class Live {
   }
 
   #noteChunk(chunk, progress) {
-    if (!progress || chunk.type === "tool") return;
+    if (!progress || chunk.tool_call_id) return;
     // Each try has its own id.
     if (chunk.id !== progress.reply) Object.assign(progress, { reply: chunk.id, text: "" });
     if (typeof chunk.content === "string") progress.text += chunk.content;

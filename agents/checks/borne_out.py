@@ -16,7 +16,7 @@ ALIKE = [
     r"\b(?:(?:dis)?likes?|loves?|enjoys?|hates?|prefer\w*|favou?rite|wants?|wish\w*|rather|always)\b|喜欢|喜爱|偏好|偏爱|希望|习惯|要求|讨厌|爱|要",
     r"\b(?:liv(?:es?|ing)|based|moved)\b|居住|住|搬到",
     r"\b(?:named?|call(?:ed)?)\b|名字|姓名|名叫|叫",
-    r"\bbook(?:s|ed|_\w+)?\b|预订|订",
+    r"\bbook(?:s|ed)?\b|预订|订",
 ]
 FRAMING = set(terms(FRAMING_WORDS))
 CHINESE_FRAMING = re.compile("用户|使用者|通常|已经|使用|[我他她的是在有和与了已为用对于不没别]")
@@ -54,7 +54,7 @@ def _is_covered(run: str, said: str) -> bool:
 
 
 def _has_the_users_sense(fact: str, users_words: Sequence[str]) -> bool:
-    theirs = [(_content(clause), clause) for words in users_words for clause in CLAUSE.split(words)]
+    theirs = [(_content(clause), clause) for words in users_words for clause in CLAUSE.split(words.replace("_", " "))]
     for clause in CLAUSE.split(fact):
         own = _content(clause)
         best = max(len(own & found) for found, _ in theirs)
@@ -72,7 +72,7 @@ def _agree(clause: str, theirs: str) -> bool:
 
 
 def _content(text: str) -> set[str]:
-    return set(terms(CHINESE_FRAMING.sub(" ", _without_alike(text)).replace("_", " "))) - FRAMING
+    return set(terms(CHINESE_FRAMING.sub(" ", _without_alike(text)))) - FRAMING
 
 
 def _without_alike(text: str) -> str:

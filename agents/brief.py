@@ -7,10 +7,10 @@ from typing import Protocol
 from typing_extensions import TypedDict
 
 from agents.checks import Check
-from agents.journal import Journal
-from agents.kit import Kit
 from agents.labels import Citation, Ledger, without_labels
 from agents.language import is_chinese
+from agents.loop.journal import Journal
+from agents.loop.kit import Kit
 from agents.memory import Memory
 from agents.models.caller import Caller
 from agents.models.context import Opening

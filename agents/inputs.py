@@ -9,8 +9,8 @@ from urllib.parse import quote
 from agents.brief import Bench, Brief, Work
 from agents.checks import Check, failed, failures
 from agents.checks.blocks import program_in
-from agents.kit import EDITING, RUNNERS, Kit
 from agents.labels import Ledger
+from agents.loop.kit import EDITING, RUNNERS, Kit
 from agents.models.profiles import Profile
 from agents.prompt import as_data, clip, fenced
 from knowledge.passages import Passage

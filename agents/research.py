@@ -8,9 +8,9 @@ from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolCal
 from agents.brief import Bench, Brief, Work, describe
 from agents.checks import Check, failed
 from agents.citing import check_citations, with_citations
-from agents.kit import Kit
 from agents.labels import Ledger
 from agents.library_tools import conversation_tool, document_tools
+from agents.loop.kit import Kit
 from agents.models.caller import Caller
 from agents.running import check_ran
 from agents.sources import Labeller, show

@@ -8,7 +8,7 @@ from agents.brief import Bench, Brief
 from agents.checks import Check
 from agents.checks.change import with_before_and_test_edits
 from agents.checks.ran import Action, code_program, needs_block_run, ran
-from agents.journal import Result
+from agents.loop.journal import Result
 from knowledge.passages import fingerprint
 from tools.sandbox import Outcome
 

@@ -12,10 +12,10 @@ from langchain_core.messages import AnyMessage, HumanMessage
 
 from agents.brief import Brief, Work
 from agents.checks import Check, failed, failures
-from agents.dialogue import Dialogue
 from agents.errors import AgentError
-from agents.journal import Journal
-from agents.kit import Kit
+from agents.loop.dialogue import Dialogue
+from agents.loop.journal import Journal
+from agents.loop.kit import Kit
 from agents.models.caller import Caller
 from agents.models.context import Opening, Prompt
 from agents.models.replies import is_cut_off
@@ -57,7 +57,7 @@ async def consult(
 
     answer = without_tools
     if kit and (kit := kit.narrowed()).tools:
-        loop = await asyncio.to_thread(import_module, "agents.tool_loop")  # slow enough to hold up other steps
+        loop = await asyncio.to_thread(import_module, "agents.loop.tool_loop")  # slow enough to hold up other steps
         answer = loop.ToolLoop(dialogue, prompt, kit, labeller or Labeller(brief, model.profile)).answer
     exchanges: list[AnyMessage] = []
     text, corrections = "", 0

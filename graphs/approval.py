@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 from langgraph.types import Overwrite, interrupt
 from pydantic import BaseModel, Field, create_model
 
-from agents.approval import FOLDER, PLAN
 from agents.language import is_chinese
+from agents.loop.approval import FOLDER, PLAN
 from graphs.bench import ThreadBench
 from graphs.report import pending_in
 from graphs.state import State, Step

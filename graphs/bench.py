@@ -12,8 +12,8 @@ from langgraph.config import get_store
 from langgraph.store.base import BaseStore
 
 from agents.errors import RunError
-from agents.journal import Journal
-from agents.kit import Kit
+from agents.loop.journal import Journal
+from agents.loop.kit import Kit
 from agents.memory import Memory
 from agents.models.budget import Budget, Usage
 from agents.models.caller import Caller

@@ -8,7 +8,7 @@ from typing import Any
 
 from langchain_core.tools import BaseTool, StructuredTool
 
-from agents.kit import Kit
+from agents.loop.kit import Kit
 
 COMMANDS = ("run_command", "start_process")
 OFFLINE = "Commands have no network on this server, whatever they ask for."

@@ -4,8 +4,8 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from agents.approval import KINDS, PLAN, Pending
 from agents.errors import UsageError
+from agents.loop.approval import KINDS, PLAN, Pending
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from typing import Any
 from langchain_core.runnables import RunnableConfig
 from langgraph.types import Command
 
-from agents.approval import PLAN
 from agents.errors import UsageError
+from agents.loop.approval import PLAN
 from graphs.compiled import RUNNER, FromRunner, Graph
 from graphs.decisions import Answer, Decide, as_resume_value, lasting
 from graphs.events import follow, note_state

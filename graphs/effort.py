@@ -11,7 +11,7 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.outputs import LLMResult
 from langchain_core.tracers.context import register_configure_hook
 
-from agents.journal import Journal
+from agents.loop.journal import Journal
 from graphs.state import Effort, ShownCall
 
 SHOWN_CHARACTERS = 300

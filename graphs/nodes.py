@@ -13,10 +13,10 @@ from langgraph.config import get_stream_writer
 from langgraph.errors import GraphBubbleUp
 
 from agents import editors
-from agents.approval import Waiting
 from agents.brief import Bench, Brief, Said, Work
 from agents.checks import failures
 from agents.errors import AgentError, RunError, UsageError
+from agents.loop.approval import Waiting
 from graphs.bench import ThreadBench
 from graphs.compiled import BENCH
 from graphs.effort import Meter, metered

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from agents.approval import KINDS
 from agents.errors import UsageError
+from agents.loop.approval import KINDS
 from graphs.output import output_record
 
 if TYPE_CHECKING:

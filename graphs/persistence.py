@@ -24,7 +24,7 @@ from langgraph.store.base import BaseStore, Op, Result
 from langgraph.store.sqlite import SqliteStore
 
 from agents.errors import UsageError
-from agents.journal import erase
+from agents.loop.journal import erase
 from graphs.database import Execute, connect, setup_lock, transaction
 from graphs.libraries import thread_libraries
 from graphs.locks import lock_path, lock_thread

@@ -10,9 +10,9 @@ from uuid import uuid4
 from langgraph.types import Overwrite
 
 from agents import supervisor
-from agents.approval import PLAN, Pending
 from agents.brief import Brief
 from agents.errors import RunError, UsageError
+from agents.loop.approval import PLAN, Pending
 from agents.plan import Choices, Plan, PlannedStep
 from agents.prompt import as_data, clip, render
 from graphs.bench import ThreadBench

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
-from agents.approval import PLAN, Pending
 from agents.checks import failures
+from agents.loop.approval import PLAN, Pending
 from agents.models.budget import Usage
 
 if TYPE_CHECKING:

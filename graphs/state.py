@@ -9,10 +9,10 @@ from langgraph.channels import EphemeralValue
 from langgraph.graph import add_messages
 from typing_extensions import TypedDict
 
-from agents.approval import Pending
 from agents.brief import TEAM, USER, Said
 from agents.checks import Check
 from agents.labels import Citation
+from agents.loop.approval import Pending
 
 SUMMARY = "Summary of the earlier turns"
 

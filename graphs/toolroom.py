@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any
 
 from langchain_core.tools import BaseTool
 
-from agents.approval import Allowed
 from agents.errors import RunError
 from agents.front_matter import MAX_BYTES
-from agents.kit import READERS, Kit
+from agents.loop.approval import Allowed
+from agents.loop.kit import READERS, Kit
 from agents.prompt import clip
 from agents.skills import Skills
 from graphs.customs import skills_in
@@ -52,7 +52,7 @@ def load_tool_libraries() -> None:
     """In the background. They take most of a second, for which the first step with tools would wait."""
 
     def load() -> None:
-        for module in ("agents.tool_loop", "tools.in_memory", "tools.servers.files", "tools.servers.run"):
+        for module in ("agents.loop.tool_loop", "tools.in_memory", "tools.servers.files", "tools.servers.run"):
             import_module(module)
 
     threading.Thread(target=load).start()

@@ -10,7 +10,7 @@ from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, RemoveM
 from langgraph.types import Overwrite
 
 from agents.errors import RunError, UsageError
-from agents.journal import erase
+from agents.loop.journal import erase
 from agents.prompt import clip
 from graphs.bench import ThreadBench
 from graphs.history import shortened

@@ -11,8 +11,8 @@ from rich.console import Console
 from rich.syntax import Syntax
 from rich.text import Text
 
-from agents.approval import FOLDER, PLAN, Pending
 from agents.errors import UsageError
+from agents.loop.approval import FOLDER, PLAN, Pending
 from graphs.decisions import Answer
 from graphs.plain import printable
 

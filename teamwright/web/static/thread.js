@@ -160,7 +160,7 @@ export class Thread {
 
   #settle(run) {
     const stored = this.state.tasks.find((task) => task.error)?.error;
-    const error = run?.status === "error" ? this.live?.error || run.error_message || stored : !run && stored;
+    const error = run?.status === "error" ? run.error_message || this.live?.error || stored : !run && stored;
     // A stored error is Python's repr of it.
     this.error = String(error || "").replace(/^\w+\((["'])(.*)\1\)$/s, "$2").replace(/^CancelledError.*/s, "");
     if (this.sent) this.#tell("refused", this.sent.input);

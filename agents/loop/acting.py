@@ -7,9 +7,9 @@ from contextlib import nullcontext
 
 from langchain_core.messages import ToolCall, ToolMessage
 
-from agents.approval import FOLDER, NETWORK, Need, Pending
-from agents.journal import Call, Journal, Result, is_in_doubt
-from agents.kit import WORKSPACE, WRITERS, Kit
+from agents.loop.approval import FOLDER, NETWORK, Need, Pending
+from agents.loop.journal import Call, Journal, Result, is_in_doubt
+from agents.loop.kit import WORKSPACE, WRITERS, Kit
 from agents.models.whole_calls import BROKEN
 from agents.prompt import tokens_in
 from agents.sources import FINDERS

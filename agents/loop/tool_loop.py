@@ -11,12 +11,12 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, AnyMessage, SystemMessage, ToolCall, ToolMessage
 from langchain_core.runnables import ensure_config, patch_config
 
-from agents.acting import Acting
-from agents.approval import Waiting
-from agents.dialogue import Dialogue
-from agents.kit import Kit
+from agents.loop.acting import Acting
+from agents.loop.approval import Waiting
+from agents.loop.dialogue import Dialogue
+from agents.loop.kit import Kit
+from agents.loop.shelf import Shelf
 from agents.models.context import Prompt
-from agents.shelf import Shelf
 from agents.sources import Labeller
 
 RESULT_TOKENS = 8000

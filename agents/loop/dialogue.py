@@ -6,7 +6,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, ToolMessage
 
 from agents.errors import AgentError, RunError
-from agents.journal import Journal
+from agents.loop.journal import Journal
 from agents.models.caller import Caller, Send, Unfinished, send_directly
 from agents.models.context import Prompt
 from agents.models.replies import finish_of

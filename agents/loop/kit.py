@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from langchain_core.messages import ToolCall
 from langchain_core.tools import BaseTool
 
-from agents.approval import COMMANDS, EDITS, KINDS, NETWORK, TOOLS, Allowed, Need
+from agents.loop.approval import COMMANDS, EDITS, KINDS, NETWORK, TOOLS, Allowed, Need
 from tools.workspace import Workspace
 
 if TYPE_CHECKING:

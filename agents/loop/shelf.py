@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from langchain_core.messages import AIMessage, AnyMessage
 from langchain_core.tools import BaseTool, StructuredTool
 
-from agents.kit import Kit
+from agents.loop.kit import Kit
 from agents.models.context import definition_tokens
 from agents.prompt import clip
 from knowledge.keywords import terms

@@ -1,0 +1,1 @@
+"""What carries an agent through its step: replies, tool calls, approvals, and the journal of them."""

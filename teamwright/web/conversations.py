@@ -42,6 +42,8 @@ def show_thread(asked: Asked) -> dict[str, Any]:
     kept_in = re.compile("|".join(re.escape(f"{folder}{os.sep}") for folder in folders))
     return _summary(thread) | {
         "workspace": thread.options.get("workspace"),
+        "plan": bool(thread.options.get("plan")),
+        "web": bool(thread.options.get("web")),
         "documents": [document(path, uploads) for path in thread.options.get("docs", [])],
         "messages": [_message(record, kept_in) for record in records if record["role"] in ("user", "assistant")],
     }

@@ -105,6 +105,14 @@ def _cell(_: RendererHTML, tokens: Sequence[Token], at: int, *__: object) -> str
 
 
 _parser = MarkdownIt("js-default", {"breaks": True, "highlight": _code})
-_parser.use(dollarmath_plugin, allow_space=False, allow_digits=False, double_inline=True, renderer=_formula)
+_parser.use(
+    dollarmath_plugin,
+    allow_labels=False,  # an equation's number would become a link, and be lost
+    allow_blank_lines=False,  # a formula with words after its end would swallow the paragraphs up to the next
+    allow_space=False,
+    allow_digits=False,
+    double_inline=True,
+    renderer=_formula,
+)
 for _kind, _rule in {"text": _text, "image": _image, "th_open": _cell, "td_open": _cell}.items():
     _parser.add_render_rule(_kind, _rule)  # type: ignore[arg-type]

@@ -37,7 +37,11 @@ def list_library(asked: Asked) -> list[dict[str, Any]]:
 
 
 def add_to_library(asked: Asked) -> str:
-    return _store(asked, project_library(asked.settings, asked.scope), _folder(asked) / _name(asked))
+    left_out = _store(asked, project_library(asked.settings, asked.scope), _folder(asked) / _name(asked))
+    # Only a thread's record holds a project's name. The page lists the project, and not the empty thread.
+    if not (threads := Threads(asked.settings)).latest_first(asked.scope, 1):
+        threads.open(asked.scope)
+    return left_out
 
 
 def remove_from_library(asked: Asked) -> None:

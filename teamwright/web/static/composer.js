@@ -7,7 +7,10 @@ import { words } from "./words.js";
 let thread = null;
 let shownDocuments = "";
 let shownGraph = "";
+let shownQuestion = "";
 let uploads = 0;
+let uploading = Promise.resolve();
+let refusals = [];
 
 const typed = () => ({ task: $("task").value, draft: $("draft").value });
 const keyOf = (id) => `typed ${id ?? thread.project}`;
@@ -33,13 +36,18 @@ export function moveTypedToThread() {
 }
 
 export function composeFor(opened) {
-  [thread, shownGraph] = [opened, ""];
+  [thread, shownGraph, shownQuestion] = [opened, "", ""];
   setTyped(JSON.parse(localStorage[keyOf(thread.id)] ?? "{}"));
 }
 
 export function drawComposer() {
   const { graph, documents, workspace } = thread.record;
   if (graph && graph !== shownGraph) $("graph").value = shownGraph = graph;
+  // An answer to the supervisor's question belongs to the task that it was asked about.
+  const { status, request_id } = thread.state.values;
+  if (status === "waiting" && shownQuestion !== (shownQuestion = request_id)) {
+    [$("plan-first").checked, $("web").checked] = [thread.record.plan, thread.record.web];
+  }
   const chosen = $("graph").value;
   $("task").placeholder = words.hints[chosen];
   $("draft").placeholder = words.hints.draft;
@@ -57,11 +65,16 @@ export function drawComposer() {
 
 export async function attach(files) {
   const target = thread;
-  uploads++;
+  if (!uploads++) refusals = [];
   drawComposer();
-  try {
-    showProblem(await upload(files, `${await target.path()}/documents`, {}, $("documents")));
+  const add = async () => {
+    refusals.push(await upload(files, `${await target.path()}/documents`, {}, $("documents")));
+    showProblem(refusals.filter(Boolean).join("\n"));
     await documentsChanged(target);
+  };
+  try {
+    // An upload holds its thread's lock, so a second drop waits for the first.
+    await (uploading = uploading.then(add, add));
   } finally {
     uploads--;
     drawComposer();

@@ -34,6 +34,7 @@ export default {
   stop: "Stop",
   resume: "Resume",
   stopped: "This task is not finished. Resuming repeats no finished step.",
+  movedOn: "This thread has moved on elsewhere, so your answer was not sent.",
   planning: "Planning…",
   working: "Working…",
   plan: "Plan",

@@ -23,6 +23,7 @@ const listener = {
   },
   spoke: () => drawSidebar(thread),
   refused: restoreTyped,
+  failed: showProblem,
 };
 
 function open() {

@@ -1,7 +1,8 @@
 // The open thread: loads it, follows its run, and starts the next.
-import { json, pause, request, withQuery } from "./api.js";
+import { json, pause, request, Unreachable, withQuery } from "./api.js";
 import { Live } from "./live.js";
 import * as runs from "./runs.js";
+import { words } from "./words.js";
 
 const POLL_MILLISECONDS = 2000;
 const NO_STATE = { values: {}, tasks: [] };
@@ -12,15 +13,17 @@ export class Thread {
   run = null;
   live = null;
   error = "";
-  /** A task that was sent and is not yet in the stored conversation. */
+  /** A task that was sent and is not yet in the stored conversation. The browser keeps it until then. */
   sent = null;
   #following = new AbortController();
   #isClosed = false;
   #making = null;
+  #hasFailed = false;
 
   /** With no `id`, the thread is made when it is first needed. */
   constructor(project, id, listener) {
     Object.assign(this, { project, id, listener });
+    this.sent = JSON.parse(localStorage[`sent ${id}`] ?? "null");
   }
 
   get steps() {
@@ -54,6 +57,18 @@ export class Thread {
     this.#following.abort();
     if (!this.id || this.#isClosed) return this.#tell("changed");
     const { signal } = (this.#following = new AbortController());
+    try {
+      await this.#load(signal);
+    } catch (error) {
+      // A server that was gone is watched for. Nothing else would take the run up again.
+      if (!this.isBusy || signal.aborted || error instanceof Unreachable) throw error;
+      this.#hasFailed = true;
+      this.#tell("failed", error.message);
+      pause(POLL_MILLISECONDS).then(() => signal.aborted || this.load());
+    }
+  }
+
+  async #load(signal) {
     await this.loadRecord();
     await runs.introduce(this.id);
     for (;;) {
@@ -76,19 +91,31 @@ export class Thread {
   async send({ graph, input, plan, web }) {
     this.sent = { input, after: this.state.values.request_id };
     this.#tell("changed");
+    let isOnItsWay = false;
     try {
-      await request("POST", `${await this.path()}/task`, { plan, web });
+      const path = await this.path();
+      localStorage[`sent ${this.id}`] = JSON.stringify(this.sent);
+      await request("POST", `${path}/task`, { plan, web });
       await runs.introduce(this.id);
+      isOnItsWay = true;
       await runs.start(this.id, graph, { input });
     } catch (error) {
-      this.#settle();
+      // With no reply the run may have begun all the same. The next `load` finds out.
+      if (!(isOnItsWay && error instanceof Unreachable)) this.#settle();
       throw error;
     }
     await this.load();
   }
 
-  decide(decisions) {
-    return this.#carryOn({ command: { resume: { decisions } } });
+  /** The server gives an answer to whatever waits now, and another tab or the command line may have moved on. */
+  async decide(decisions) {
+    const shown = this.state.checkpoint?.checkpoint_id;
+    if ((await runs.stateOf(this.id)).checkpoint?.checkpoint_id === shown) {
+      this.#tell("failed", "");
+      return this.#carryOn({ command: { resume: { decisions } } });
+    }
+    this.#tell("failed", words.movedOn);
+    await this.load();
   }
 
   resume() {
@@ -131,7 +158,9 @@ export class Thread {
       this.#tell("spoke");
     }
     this.state = state;
-    if (this.sent && state.values.request_id !== this.sent.after) this.sent = null;
+    if (this.sent && state.values.request_id !== this.sent.after) this.#dropSent();
+    if (this.#hasFailed) this.#tell("failed", "");
+    this.#hasFailed = false;
   }
 
   /** Until the stream ends. Meanwhile the state is polled, for what a stream that was joined late has missed. */
@@ -164,8 +193,14 @@ export class Thread {
     // A stored error is Python's repr of it.
     this.error = String(error || "").replace(/^\w+\((["'])(.*)\1\)$/s, "$2").replace(/^CancelledError.*/s, "");
     if (this.sent) this.#tell("refused", this.sent.input);
-    this.sent = this.live = this.run = null;
+    if (this.sent && !this.#isClosed) this.#dropSent();
+    this.live = this.run = null;
     this.#tell("changed");
+  }
+
+  #dropSent() {
+    this.sent = null;
+    localStorage.removeItem(`sent ${this.id}`);
   }
 
   #tell(what, ...details) {

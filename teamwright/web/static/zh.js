@@ -34,6 +34,7 @@ export default {
   stop: "停止",
   resume: "继续",
   stopped: "任务尚未完成。继续时，已完成的步骤不会重做。",
+  movedOn: "此对话已在别处有了新进展，你的答复没有发送。",
   planning: "正在制定计划…",
   working: "正在处理…",
   plan: "计划",

@@ -24,7 +24,7 @@ from graphs.libraries import project_library
 from graphs.mcp import found_file, is_trusted, servers_for
 from graphs.runner import one_line
 from graphs.settings import FOLDERS, SECRET_NAME, Settings, load_settings
-from graphs.threads import Scope
+from graphs.threads import Scope, Threads
 from graphs.toolroom import sandbox_of
 from knowledge.retriever import Retriever
 from tools.builtin import builtin_tools
@@ -81,6 +81,8 @@ def _masked(name: str, value: str) -> str:
 
 
 def _store(settings: Settings) -> str:
+    if settings.database_url:
+        return f"Postgres answers, with {len(Threads(settings).latest_first(Scope()))} threads of the default user."
     path = settings.home / database.FILE_NAME
     with closing(database.connect(settings.home)) as connection:
         connection.execute("BEGIN IMMEDIATE")  # shows that it can be written

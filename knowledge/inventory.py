@@ -17,7 +17,7 @@ class UnknownDocumentError(ValueError):
     """Says which names would do."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Document:
     name: str
     source: str

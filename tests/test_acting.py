@@ -8,6 +8,8 @@ import pytest
 from helpers import shop, write
 from scripted import Say, plan, together, use
 
+pytestmark = pytest.mark.slow
+
 SUM = "Add them.\n```python\nprint(356 + 124)\n```\nAnswer: 480"
 PROGRAM = "```python\ndef double(n):\n    return n * 2\n\nassert double(4) == 8\n```"
 
@@ -99,7 +101,6 @@ def test_chat_with_the_assistant_remembers_the_files(cli, endpoint):
     assert "poem.txt" in endpoint.script.heard["assistant"][-1]
 
 
-@pytest.mark.slow
 class TestWithAServer:
     def test_calls_run_side_by_side(self, cli, endpoint):
         endpoint.script.set(assistant=[together(use("shop__meet"), use("shop__meet")), "Done."])

@@ -15,6 +15,8 @@ from graphs.options import Options
 from helpers import TEAMWRIGHT, eventually, shop, started, write
 from scripted import Say, Script, plan, together, use
 
+pytestmark = pytest.mark.slow
+
 
 def put(path, content="new\n"):
     return use("write_file", path=path, content=content)
@@ -152,7 +154,6 @@ def test_a_request_cannot_choose_the_workspace_or_approve_in_advance(app):
     assert not (app / "a.txt").exists()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("decision", "paid"), [("--approve", 2), ("--reject", 1)])
 def test_a_call_cut_short_by_kill_9_is_asked_about_again(cli, endpoint, decision, paid):
     options, ledger = shop()
@@ -166,7 +167,6 @@ def test_a_call_cut_short_by_kill_9_is_asked_about_again(cli, endpoint, decision
     assert "MCP sessions are new" in told(endpoint)[0] and len(endpoint.bodies) == 2
 
 
-@pytest.mark.slow
 def test_the_agent_cannot_repeat_a_call_whose_result_was_lost(cli, endpoint):
     options, ledger = shop(autoApprove=["pay_and_die"])
     (pending,) = ask(cli, endpoint, use("shop__pay_and_die"), use("shop__pay_and_die"), options=options).json["pending"]

@@ -16,6 +16,8 @@ from tools.sandbox import background, lasting, process
 from tools.servers import processes
 from tools.workspace.disk import replace as write
 
+pytestmark = pytest.mark.slow
+
 # ruff: noqa: F811 (the fixtures are imported)
 
 
@@ -218,7 +220,6 @@ def test_keep_cannot_be_unprotected(either, space):
     assert call(either, space, "run_command", command="true", keep=True, unprotected=True).status == "error"
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("sandbox", "killed"), [("isolated", True), ("isolated", False), ("bare", False)])
 def test_nothing_outlives_our_process(request, sandbox, killed, space, mark, tmp_path):
     code = f"""

@@ -11,6 +11,8 @@ from PIL import Image
 
 from knowledge.manuscripts import open_manuscript, save
 
+pytestmark = pytest.mark.slow
+
 
 def run(text, look=""):
     return f'<w:r><w:rPr>{look}</w:rPr><w:t xml:space="preserve">{text}</w:t></w:r>'

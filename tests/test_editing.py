@@ -9,6 +9,8 @@ import pytest
 from helpers import write
 from scripted import Say, echo, plan, planned
 
+pytestmark = pytest.mark.slow
+
 REPORT = "Revenue grew 12.5% to 3,400 yuan in May. Run `make report` or see https://example.com/q2 for teh rest."
 CHINESE = "多个智能体分工协作能够把复杂的任务拆成清楚的小步。"
 

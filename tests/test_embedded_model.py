@@ -2,6 +2,7 @@ import asyncio
 import json
 import signal
 import subprocess
+from importlib import import_module
 
 import httpx
 import psutil
@@ -11,7 +12,7 @@ from langchain_core.messages import HumanMessage
 from agents.errors import RunError
 from agents.models import local, weights
 from agents.models.client import connect
-from agents.plan import parse_plan, plan_schema
+from agents.plan import Choices, parse_plan, plan_schema
 from graphs.endpoints import endpoint_for
 from graphs.settings import load_settings
 from knowledge.errors import DownloadError
@@ -33,6 +34,8 @@ class HubHandler(QuietHandler):
 
 @pytest.fixture
 def mirror(tmp_path, set_variables):
+    # Its first import keeps HF_ENDPOINT for the life of the process, and later tests need the real hub.
+    import_module("huggingface_hub.constants")
     with LoopbackServer(HubHandler) as server:
         server.paths, server.status = [], 200
         set_variables(HF_ENDPOINT=server.origin, XDG_CACHE_HOME=tmp_path / "cache")
@@ -93,7 +96,9 @@ class TestTheRealRuntime:
             return (await (await connect(endpoint)).ainvoke([HumanMessage(question)], **options)).text
 
         assert "Paris" in asyncio.run(ask("What is the capital of France?"))
-        assert parse_plan(asyncio.run(ask("Plan a poem, in JSON.", reply_schema=plan_schema([], small=True)))).steps
+        choices = Choices(skills=["tides"])
+        reply = asyncio.run(ask("Plan a poem, in JSON.", reply_schema=plan_schema(choices, small=True)))
+        assert parse_plan(reply, choices).steps
         assert not endpoint.profile.native_tools
         assert httpx.post(f"{endpoint.base_url}/chat/completions", json={}, trust_env=False).status_code == 401
 

@@ -17,6 +17,8 @@ from graphs.team import graph
 
 from scripted import Say, answer, fault_in, plan, use
 
+pytestmark = pytest.mark.slow
+
 
 def writing(endpoint, *replies):
     endpoint.script.set(supervisor=plan(a="writer"), writer=list(replies))

@@ -13,7 +13,7 @@ from knowledge.store import Catalogue
 from helpers import write
 from scripted import LoopbackServer, QuietHandler, plan
 
-pytestmark = pytest.mark.usefixtures("embedded")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("embedded")]
 
 POLICY = "# Hotels\n\nUp to 650 yuan.\n\n# Trains\n\nSecond class.\n"
 

@@ -11,6 +11,8 @@ from tools.sandbox.portable import UnsupportedError
 from tools.sandbox.portable.whitelist import vet
 from tools.workspace import Workspace
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def bare(tmp_path):

@@ -95,7 +95,7 @@ def test_langgraph_dev_shares_threads_and_refuses_strangers(endpoint, cli, set_v
         assert "FROM-CLI" in endpoint.script.heard["supervisor"][1]
         assert "At nine [1]." in cli("threads", "show", "t").out
         writing = {"assistant_id": "pipeline", "input": {"task": "Write."}}
-        assert client.post("/runs/wait", json=writing).json()["polished"] == "c"
+        assert client.post("/runs/wait", json=writing).json()["polished"] == "At nine [1]."
         assert [thread["name"] for thread in cli("threads", "list", "--json").json] == ["t"]
 
         options, ledger = shop()

@@ -10,6 +10,8 @@ from graphs.team import build_graph
 from helpers import write
 from scripted import Script, answer, plan, use
 
+pytestmark = pytest.mark.slow
+
 HOTELS, TRAINS = "Hotels are repaid up to 650 yuan.", "Trains are repaid up to 480 yuan."
 
 

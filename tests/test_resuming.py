@@ -24,6 +24,8 @@ from helpers import eventually, shop, write
 from killing import Job
 from scripted import Say, Script, answer, plan, use
 
+pytestmark = pytest.mark.slow
+
 NO_BALANCE = Say("Insufficient Balance", status=402)
 THREAD = {"configurable": {"thread_id": "t"}}
 
@@ -210,7 +212,6 @@ def test_any_plan_ends_through_any_failures_approvals_and_cancellations(seed):
     assert inputs == needs and script.calls["supervisor"] == 1 and board._boards == {}
 
 
-@pytest.mark.slow
 def test_a_run_killed_at_any_moment_resumes(endpoint):
     job, rng = Job(endpoint, *shop()), random.Random(1)
     span = job.duration()

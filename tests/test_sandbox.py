@@ -16,6 +16,8 @@ from tools.loop import wait_for
 from tools.sandbox import Sandbox, process
 from tools.workspace import Workspace
 
+pytestmark = pytest.mark.slow
+
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 
 

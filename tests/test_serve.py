@@ -21,6 +21,8 @@ from helpers import write
 from scripted import Endpoint, plan, use
 from serving import serving
 
+pytestmark = pytest.mark.slow
+
 TOKEN = "a-token-for-this-test"
 
 
@@ -139,7 +141,6 @@ def test_a_taken_port_is_named(cli):
     assert refused.code == 1 and f"Port {port} cannot be used" in refused.err
 
 
-@pytest.mark.slow
 def test_the_server_guards_every_route_runs_jobs_at_once_and_knows_its_folder(tmp_path):
     write(
         tmp_path / "folder/.teamwright/agents/poet.md", "---\ndescription: Rhymes.\nmodel: deepseek:poet\n---\nRhyme."

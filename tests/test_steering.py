@@ -12,6 +12,8 @@ from graphs.options import Options
 from helpers import write
 from scripted import Say, answer, plan, planned, use
 
+pytestmark = pytest.mark.slow
+
 REVIEWED = planned({"id": "a", "agent": "research", "review": True}, {"id": "b", "agent": "writer", "needs": ["a"]})
 
 

@@ -6,12 +6,16 @@ import re
 import openpyxl
 import pytest
 
+from agents.models.embeddings import ProviderEmbedder
 from knowledge.chunking import split_markdown
 from knowledge.comparison import differences
+from knowledge.embeddings import LocalEmbedder
 from knowledge.passages import Passage
 
 from helpers import write
 from scripted import Say, plan, planned, use
+
+pytestmark = pytest.mark.slow
 
 CONTRACT = "\n\n".join(
     f"## Clause {n}\n\nThe fee MARK{n}X is {n + 500} euros. " + "Both act in good faith. " * 30 for n in range(60)
@@ -162,6 +166,13 @@ def test_a_total_of_the_rows_that_a_search_happened_to_find_does_not_pass(cli, e
     replies = [use("search_knowledge", query="east"), use("calculate", expression="10+20"), "The total is 30 [1]."]
     endpoint.script.set(supervisor=plan(a="research"), research=replies, assistant=replies)
     assert checks(cli(command, "Total?", "--docs", table, "--json"))["coverage"]["outcome"] == "failed"
+
+
+def test_documents_are_read_whole_with_a_providers_embeddings_too(cli, endpoint, set_variables, monkeypatch):
+    monkeypatch.setattr(ProviderEmbedder, "embed", LocalEmbedder.embed)
+    set_variables(TEAMWRIGHT_EMBEDDINGS="vllm:any")
+    endpoint.script.set(supervisor=reading("research", "fees"), research="It is 70 euros [1].")
+    assert cli("run", "Summarise it.", "--docs", write("fees.md", "The fee is 70 euros."), "--strict").code == 0
 
 
 def test_inputs_cannot_be_changed(cli, endpoint):

@@ -83,8 +83,8 @@ def stay_open(thread_id: str) -> None:
     from tools.sandbox import lasting
 
     lines = [*lasting.running(thread_id), "MCP servers and what is listed here stay open. Ctrl-C ends them."]
-    print(printable("\n".join(lines)), file=sys.stderr, flush=True)
     with suppress(KeyboardInterrupt):
+        print(printable("\n".join(lines)), file=sys.stderr, flush=True)
         while True:
             time.sleep(3600)
 

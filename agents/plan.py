@@ -16,6 +16,8 @@ SPECIALISTS = ("research", "writer", "code", "math")
 MAX_STEPS = 12
 # A small model that may plan many steps tends to.
 MAX_STEPS_FOR_A_SMALL_MODEL = 5
+# It can also repeat itself within a task, without end.
+MAX_TASK_CHARACTERS_FOR_A_SMALL_MODEL = 200
 
 Text = Annotated[str, Field(min_length=1)]
 Names = Annotated[
@@ -154,10 +156,11 @@ def plan_schema(choices: Choices, *, small: bool) -> dict[str, Any]:
     )
     if not small:
         optional |= {"skills": _some_of(list(choices.skills)), "polish": flag, "review": flag}
+    task = text | {"maxLength": MAX_TASK_CHARACTERS_FOR_A_SMALL_MODEL} if small else text
     for name in free[: MAX_STEPS_FOR_A_SMALL_MODEL if small else MAX_STEPS]:
         steps.append(
             object_schema(
-                optional, id={"const": name}, agent={"enum": choices.agents}, task=text, needs=_some_of(earlier)
+                optional, id={"const": name}, agent={"enum": choices.agents}, task=task, needs=_some_of(earlier)
             )
         )
         earlier = [*earlier, name]

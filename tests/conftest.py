@@ -1,6 +1,7 @@
 import json
 import logging
 import os
+import signal
 import sys
 import zlib
 from dataclasses import dataclass
@@ -14,6 +15,9 @@ from knowledge.keywords import terms
 from teamwright.cli import main
 
 from scripted import Endpoint
+
+# A shell's background job ignores Ctrl-C, and so would the commands that these tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

@@ -122,6 +122,10 @@ PROFILES = {
             context_tokens=8192,
             timeout=900,
             enforces_schema=True,
+            # As the embedded server runs it. Its template drops tools without a word.
+            models={
+                "*SmolLM2*": {"small": True, "native_tools": False, "body": {"temperature": 0, "max_tokens": 2048}}
+            },
         ),
         Profile(
             "local",

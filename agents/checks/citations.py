@@ -1,20 +1,21 @@
 """Does a text cite only what was retrieved, and do its numbers and quotations stand there?"""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date
 from functools import cached_property
 
 from agents.checks import Check, failed, passed, skipped
-from agents.checks.claims import Claim, address, claims_in, is_quoted_from, links_in, without_links
-from agents.checks.numbers import Figure, Stated, figures_in
+from agents.checks.backing import Source, Use, figures_backed, told
+from agents.checks.claims import Claim, address, claims_in, is_quoted_from, is_translated, links_in, without_links
+from agents.checks.numbers import Stated
 from agents.labels import find_labels, labels_in, relabel, stands_alone
 from knowledge.passages import Passage
 
 NAME = "citations"
-# Outside a cited sentence, a number this small with no unit is usually the writer's own count.
-SMALL_COUNT = 12
-FAULTS_SHOWN = 8
+# Each that is left out costs another reply.
+FAULTS_SHOWN = 20
 RUN_ON = re.compile(r"[\u3400-\u9fff]+$")
 
 
@@ -25,6 +26,17 @@ class Evidence:
     given: Sequence[str] = ()
     # Other steps' outputs and earlier results, labelled as in `passages`.
     earlier: Sequence[str] = ()
+    today: date = field(default_factory=date.today)
+    _sources: dict[tuple[int, ...], Source] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    def source_of(self, claim: Claim) -> Source:
+        """A sentence with no label may draw on everything."""
+        if (labels := tuple(claim.labels)) not in self._sources:
+            self._sources[labels] = Source(self.for_labels(labels or list(self.passages)), self.cited_text(labels))
+        return self._sources[labels]
+
+    def cited_text(self, labels: Sequence[int]) -> str:
+        return "\n\n".join(self.passages[n].text for n in labels if n in self.passages)
 
     def for_labels(self, labels: Sequence[int]) -> str:
         """All that a sentence with these labels may draw on. An earlier cited sentence backs its own labels only."""
@@ -60,26 +72,23 @@ def citations(text: str, evidence: Evidence) -> Check:
     # Figures that a program worked out must be passed on rightly, cited or not.
     if not cited and not faults and not any(passage.place for passage in evidence.passages.values()):
         return skipped(NAME, "The text cites no passage, so its claims were not checked.")
-    everything = Stated(evidence.for_labels(list(evidence.passages)))
-    numbers = quotations = 0
-    for claim in claims_in(text):
-        figures = [
-            figure for figure in figures_in(claim.text) if claim.labels or figure.has_unit or figure.value > SMALL_COUNT
-        ]
-        if claim.labels and not {*claim.labels} & {*cited}:
-            continue
-        if claim.labels:
-            faults += _faults_in_cited(claim, figures, evidence)
-            quotations += len(claim.quotations)
-        else:
-            faults += [
-                f"The number {figure.written} is in no source." for figure in figures if figure not in everything
-            ]
-        numbers += len(figures)
-    if faults:
-        return failed(NAME, " ".join(list(dict.fromkeys(faults))[:FAULTS_SHOWN]))
-    counts = {"label": len(cited), "number": numbers, "quotation": quotations, "link": len(links_in(text))}
-    found = ", ".join(f"{count} {kind}{'s' * (count > 1)}" for kind, count in counts.items() if count)
+    claims = [claim for claim in claims_in(text) if not claim.labels or {*claim.labels} & {*cited}]
+    uses = figures_backed(claims, evidence.source_of, evidence.today)
+    faults += _unbacked([use for use in uses if not use.backing], evidence)
+    quotations = [
+        (words, claim)
+        for claim in claims
+        for words in claim.quotations
+        if claim.labels and not is_translated(words, evidence.cited_text(claim.labels))
+    ]
+    faults += [fault for words, claim in quotations if (fault := _misquoted(words, claim, evidence))]
+    if faults := list(dict.fromkeys(faults)):
+        more = [f"And {len(faults) - FAULTS_SHOWN} more."] * (len(faults) > FAULTS_SHOWN)
+        return failed(NAME, " ".join([*faults[:FAULTS_SHOWN], *more]))
+    counts = {"label": len(cited), "number": len(uses), "quotation": len(quotations), "link": len(links_in(text))}
+    found = ", ".join(
+        f"{count} {kind}{'s' * (count > 1)}{told(uses) * (kind == 'number')}" for kind, count in counts.items() if count
+    )
     if not found:
         return skipped(NAME, "The text cites no passage and holds no figure, so its claims were not checked.")
     return passed(NAME, f"Matched to the sources: {found}. Other wording is not checked.")
@@ -93,19 +102,19 @@ def without_inventions(text: str, evidence: Evidence) -> str:
     )
 
 
-def _faults_in_cited(claim: Claim, figures: list[Figure], evidence: Evidence) -> list[str]:
-    support = evidence.for_labels(claim.labels)
-    stated, where = Stated(support), _written(claim.labels)
-    faults = []
-    for figure in figures:
-        if figure not in stated:
-            holders = [n for n, passage in evidence.passages.items() if figure in Stated(passage.text)]
-            faults.append(f"The number {figure.written} is not in {where}{_elsewhere(holders)}.")
-    for quotation in claim.quotations:
-        if not is_quoted_from(quotation, support):
-            holders = [n for n, passage in evidence.passages.items() if is_quoted_from(quotation, passage.text)]
-            faults.append(f'The words "{quotation}" are not in {where}{_elsewhere(holders)}.')
-    return faults
+def _unbacked(uses: Sequence[Use], evidence: Evidence) -> Iterator[str]:
+    stated = {n: Stated(passage.text) for n, passage in evidence.passages.items()} if uses else {}
+    for use in uses:
+        holders = [n for n in stated if use.figure in stated[n]]
+        where = f"not in {_written(use.claim.labels)}{_elsewhere(holders)}" if use.claim.labels else "in no source"
+        yield f"The number {use.figure.written} is {where}."
+
+
+def _misquoted(quotation: str, claim: Claim, evidence: Evidence) -> str:
+    if is_quoted_from(quotation, evidence.source_of(claim).text):
+        return ""
+    holders = [n for n, passage in evidence.passages.items() if is_quoted_from(quotation, passage.text)]
+    return f'The words "{quotation}" are not in {_written(claim.labels)}{_elsewhere(holders)}.'
 
 
 def _elsewhere(holders: list[int]) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from urllib.parse import unquote
 
 from agents.labels import CODE, INDEXING, LABEL, labels_in, relabel
+from agents.language import HAN
 
 # Chinese text runs on after an address with no space, so Han characters belong to one only after / = # or the like.
 URL = r"(?:https?://|www\.)(?:(?<=[/=#_-])[\u3400-\u9fff]+|[^\u3400-\u9fff\s<>()\[\]\"`|*\u2018-\u201d\u3000-\u303f\uff00-\uffef]|\([^\s()]*\))+(?<![.,;:!?'])"
@@ -19,6 +20,7 @@ NUMBERING = re.compile(
 )
 LEAD_IN = re.compile(rf"[:：](?:{LABEL})*[ *]*$")
 LISTED = re.compile(r"\s*(?:[-*+•>|]|\d+[.)、]|[\"“])")
+ATTRIBUTION = re.compile("[说称道言：:]|表示|指出|规定|要求|提到|提出|写|强调|明确|认为|评价|反映|原文|条款|约定|载明")
 ELLIPSIS = re.compile(r"\.{3,}|…+|\[[^\]]*\]")
 
 
@@ -28,16 +30,20 @@ class Claim:
     text: str
     labels: list[int]
     quotations: list[str]
+    # Counted from 0, blank ones too.
+    line: int = 0
 
 
 def claims_in(text: str) -> Iterator[Claim]:
     """A list or quotation under a cited line that ends in a colon has that line's labels."""
     prose = re.sub(INDEXING, " ", LINK.sub(lambda link: link["words"] or " ", text))
     inherited: list[int] = []
-    for line in filter(str.strip, prose.split("\n")):
+    for number, line in enumerate(prose.split("\n")):
+        if not line.strip():
+            continue
         inherited = inherited if LISTED.match(line) else []
         for claim in _sentences(NUMBERING.sub("", line)):
-            yield claim if claim.labels else replace(claim, labels=inherited)
+            yield replace(claim, labels=claim.labels or inherited, line=number)
         inherited = (labels_in(line) if LEAD_IN.search(line) else []) or inherited
 
 
@@ -48,8 +54,8 @@ def _sentences(prose: str) -> Iterator[Claim]:
     for end in [*(match.end() for match in SENTENCE_END.finditer(masked)), len(prose)]:
         sentence, start = prose[start:end], end
         if plain := relabel(sentence, lambda n: None).strip():
-            quoted = [next(filter(None, groups)) for groups in QUOTATION.findall(plain)]
-            yield Claim(plain, labels_in(sentence), [words for words in quoted if _is_more_than_a_term(words)])
+            quoted = [match[0][1:-1] for match in QUOTATION.finditer(plain) if _is_more_than_a_term(match)]
+            yield Claim(plain, labels_in(sentence), quoted)
 
 
 def links_in(text: str) -> list[str]:
@@ -81,8 +87,20 @@ def is_quoted_from(quotation: str, source: str) -> bool:
     return True
 
 
-def _is_more_than_a_term(words: str) -> bool:
-    return len(re.findall(r"[\u3400-\u9fff]", words)) >= 6 or len(words.split()) >= 3
+def is_translated(quotation: str, source: str) -> bool:
+    """From Chinese or into it, so that its words cannot be looked for."""
+    if HAN.search(quotation):
+        return not HAN.search(source)
+    return len(HAN.findall(source)) > 2 * len(re.findall("[A-Za-z]", source))
+
+
+def _is_more_than_a_term(quoted: re.Match[str]) -> bool:
+    words = quoted[0][1:-1]
+    if (characters := len(HAN.findall(words))) < 6:
+        return len(words.split()) >= 3
+    # Chinese also puts a writer's own slogans and figures of speech in quotation marks.
+    is_attributed = ATTRIBUTION.search(quoted.string[max(0, quoted.start() - 8) : quoted.start()])
+    return bool(is_attributed or characters >= 12 or re.search("[，。！？；]", words))
 
 
 def _letters(text: str) -> str:

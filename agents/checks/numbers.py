@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 
 SCALES = {"hundred": 2, "thousand": 3, "k": 3, "million": 6, "m": 6, "billion": 9, "b": 9, "bn": 9, "trillion": 12}
@@ -61,6 +61,9 @@ class Figure:
     # What else it may mean, such as 14 for "2 pm".
     other: Decimal | None = None
     has_unit: bool = False
+    # The text on either side of it.
+    before: str = field(default="", compare=False)
+    after: str = field(default="", compare=False)
 
 
 def figures_in(text: str) -> Iterator[Figure]:
@@ -71,9 +74,13 @@ def figures_in(text: str) -> Iterator[Figure]:
             yield from (Figure(match[0], Decimal(part)) for part in match["dotted"].split("."))
         else:
             has_unit = bool(UNIT.match(text, match.end())) or text[match.start() - 1 : match.start()] in tuple("$€£¥")
-            yield Figure(match[0], *_readings(match), has_unit=has_unit)
+            yield Figure(match[0], *_readings(match), has_unit, *_around(match))
     for match in CHINESE_FIGURE.finditer(text):
-        yield Figure(match[0], Decimal(_spelled(match[0])), has_unit=bool(UNIT.match(text, match.end())))
+        yield Figure(match[0], Decimal(_spelled(match[0])), None, bool(UNIT.match(text, match.end())), *_around(match))
+
+
+def _around(match: re.Match[str]) -> tuple[str, str]:
+    return match.string[max(0, match.start() - 24) : match.start()], match.string[match.end() : match.end() + 12]
 
 
 def _readings(match: re.Match[str]) -> tuple[Decimal, Decimal | None]:

@@ -14,6 +14,7 @@ SOURCE = re.compile(
     r"|sh|bash|ps1)$|(?:^|/)Makefile$",
     re.IGNORECASE,
 )
+REFUSAL = re.compile(r"^usage:|\binvalid (?:\w+ )?(?:value|argument|choice|option)\b", re.IGNORECASE | re.MULTILINE)
 GENERATED = {"node_modules", "dist", "build", "target", "coverage", "htmlcov", ".venv", "venv", ".next", "vendor"}
 
 
@@ -68,6 +69,11 @@ class Run:
         is_hidden = self.action.tool == "run_command" and hides_status(self.action.command)
         shows_failures = (is_hidden or self.tests) and (FAILURES.search(output) or NOT_STARTED.search(output))
         return self.action.ok and not shows_failures and not (is_hidden and CRASH.search(output))
+
+    @property
+    def was_turned_down(self) -> bool:
+        """By a program that is no script file, such as a module or a binary. A build that fails does not say this."""
+        return bool(REFUSAL.search(self.action.output))
 
     @property
     def told(self) -> str:
@@ -125,5 +131,5 @@ class Record:
                 run.succeeded and run.shares_a_program(failure) and run.invocations != failure.invocations
                 for run in self.runs[:n]
             )
-            and all(SOURCE.search(call.program) for call in failure.invocations)
+            and (all(SOURCE.search(call.program) for call in failure.invocations) or failure.was_turned_down)
         )

@@ -6,6 +6,7 @@ from dataclasses import replace
 from agents.brief import Bench, Brief, Work, describe
 from agents.checks import Check, failed
 from agents.citing import check_citations, with_citations
+from agents.folder import folder_told
 from agents.inputs import Inputs
 from agents.labels import labels_in
 from agents.memory import memory_tools
@@ -39,12 +40,13 @@ async def work(brief: Brief, bench: Bench) -> Work:
         cited = [await check_citations(reply, brief, ledger)] if ledger.passages and labels_in(reply) else []
         if fault := inputs.misread_through_tools():
             return [*cited, failed("ran", fault)]
-        return [*cited, *await check_ran(reply, brief, bench, must_run=False)]
+        figures = [] if cited or model.profile.small else await inputs.figures_checked(reply)
+        return [*cited, *figures, *await check_ran(reply, brief, bench, must_run=False)]
 
     documents = await bench.describe_documents(brief.request)
     at_hand = [
         f"Skills, to load before work that they cover:\n{bench.skills.catalogue(model.profile.context_tokens // 8)}",
-        kit.whereabouts,
+        await folder_told(kit, brief, model.profile),
         documents and f"The user's documents:\n{as_data(documents)}",
         inputs.told(model.profile, kit),
     ]

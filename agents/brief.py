@@ -23,6 +23,7 @@ from knowledge.sheets import Input
 from tools.sandbox import Outcome
 
 USER, TEAM = "User", "Team"
+REPEATED_CHARACTERS = 200
 IN_CHINESE = "除非用户要求使用其他语言，请用中文回答。"
 
 
@@ -121,7 +122,20 @@ def describe(brief: Brief, ledger: Ledger | None = None, material: str = "", las
         brief.step and f"Your step:\n{brief.step}",
         last or (IN_CHINESE if is_chinese(brief.request) else ""),
     ]
-    return Opening("\n\n".join(part for part in parts if part), lines_of(brief.conversation, ledger))
+    return Opening("\n\n".join(part for part in parts if part), lines_of(_without_inputs(brief), ledger))
+
+
+def _without_inputs(brief: Brief) -> list[Said]:
+    """An earlier turn's output that the step needs is paid for once: as its input, which is never cut."""
+    conversation = list(brief.conversation)
+    for output in brief.inputs:
+        if len(output["text"]) > REPEATED_CHARACTERS:
+            stand_in = f"(The output of the {output['by']} step, below.)"
+            conversation = [
+                said if said["by"] == USER else {**said, "text": said["text"].replace(output["text"], stand_in)}
+                for said in conversation
+            ]
+    return conversation
 
 
 def about_the_user(brief: Brief) -> str:

@@ -1,5 +1,6 @@
 """The user's files as programs see them, in `inputs/`, and the evidence for figures that come from them."""
 
+import asyncio
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,7 +10,10 @@ from urllib.parse import quote
 from agents.brief import Bench, Brief, Work
 from agents.checks import Check, failed, failures
 from agents.checks.blocks import program_in
+from agents.checks.results import NAME as NUMBERS
+from agents.checks.results import figures_printed
 from agents.labels import Ledger
+from agents.language import is_chinese
 from agents.loop.kit import EDITING, RUNNERS, Kit
 from agents.models.profiles import Profile
 from agents.prompt import as_data, clip, fenced
@@ -67,24 +71,52 @@ class Inputs:
             return f"The program does not read the table, so it can miss rows. Compute from inputs/{tables[0].name}."
         return ""
 
-    def with_evidence(self, done: Work, *, shows_output: bool) -> Work:
-        """What a program worked out from a table becomes citable, and its charts become part of the output."""
-        journal = self.brief.journal
-        runs = [
-            (str(r["arguments"]), r["text"]) for r in journal.results if r["tool"] in RUNNERS and r["facts"].get("ok")
+    async def figures_checked(self, reply: str) -> list[Check]:
+        """Holds a reply's own figures to what was computed from tables, since later steps take them on trust."""
+        runs, brief = self._runs(reply), self.brief
+        if not any(self.used_by(program) for program, _ in runs):
+            return []
+        given = [
+            *brief.users_words,
+            *brief.memories,
+            brief.guidance,
+            *(said["text"] for said in (*brief.inputs, *brief.conversation) if not said["doubted"]),
+            *(result["text"] for result in brief.journal.results if not result["failed"]),
+            *(program for program, _ in runs),
+            describe(self.files, "", DESCRIPTION_TOKENS),
         ]
-        block = journal.last_block
-        ran_block = bool(block and block["exit_code"] == 0 and not block["unsupported"] and program_in(done.text))
-        program, output = (
-            (program_in(done.text), block["stdout"]) if block and ran_block else runs[-1] if runs else ("", "")
-        )
+        printed = [output for _, output in runs]
+        checks = await asyncio.to_thread(figures_printed, reply, printed, given)
+        if failures(checks) and self._block(reply):  # the agent has not seen this
+            return [failed(NUMBERS, f"{checks[0]['detail']} It printed:\n{clip(printed[-1].strip(), OUTPUT_TOKENS)}")]
+        return checks
+
+    def _block(self, reply: str) -> list[tuple[str, str]]:
+        block, program = self.brief.journal.last_block, program_in(reply)
+        ran = block and block["exit_code"] == 0 and not block["unsupported"] and program
+        return [(program, block["stdout"])] if block and ran else []
+
+    def _runs(self, reply: str) -> list[tuple[str, str]]:
+        """Each program that ran to its end, with its output."""
+        results = [one for one in self.brief.journal.results if one["tool"] in RUNNERS and one["facts"].get("ok")]
+        return [*((str(result["arguments"]), result["text"]) for result in results), *self._block(reply)]
+
+    def with_evidence(self, done: Work, *, shows_output: bool) -> Work:
+        """What programs worked out from a table becomes citable, and their charts become part of the output."""
+        journal, block = self.brief.journal, self._block(done.text)
+        # Not only the last run, which may just draw the chart.
+        runs = block or [run for run in self._runs(done.text) if self.used_by(run[0])]
+        program, output = "\n".join(run[0] for run in runs), "\n".join(run[1] for run in runs)
         used = self.used_by(program)
         ledger, parts, output = Ledger(), [done.text], clip(output.strip(), OUTPUT_TOKENS)
         if used and output and not failures(done.checks):
             labels = "".join(
                 f"[{ledger.label(Passage(file.source, None, output, table.place))}]" for file, table in used
             )
-            parts.append(f"{labels}\n{fenced(output)}" if shows_output and ran_block else labels)
+            origin = f"根据表格计算{labels}" if is_chinese(self.brief.request) else f"Computed from the table {labels}"
+            # An answer that was not matched to the output may be no more than "see above".
+            is_shown = shows_output or not any(check["outcome"] == "passed" for check in done.checks)
+            parts.append(f"{origin}\n{fenced(output)}" if is_shown and block else origin)
         parts += [
             picture_link(path)
             for path in journal.files

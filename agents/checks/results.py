@@ -1,13 +1,18 @@
 """Does a text pass on the results that it was given?"""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date
 
 from agents.checks import Check, failed, passed
 from agents.checks.answer_line import answer_in
 from agents.checks.answers import same_answer
+from agents.checks.backing import Source, figures_backed, told
+from agents.checks.claims import claims_in
 from agents.checks.numbers import Stated, figures_in
 
 NAME = "numbers"
+FIGURES_SHOWN = 20
 
 
 def results_kept(text: str, workings: Sequence[str], given: Sequence[str]) -> list[Check]:
@@ -24,3 +29,13 @@ def results_kept(text: str, workings: Sequence[str], given: Sequence[str]) -> li
             failed(NAME, f'The result was "{lost[0]}". The text does not give it, but has {", ".join(strange[:5])}.')
         ]
     return [passed(NAME, f"The text gives the result {'; '.join(answers)}.")] if answers and not lost else []
+
+
+def figures_printed(text: str, printed: Sequence[str], given: Sequence[str]) -> list[Check]:
+    """A reply that retells what its programs printed can miscopy it, or tell of results before there are any."""
+    source = Source("\n\n".join([*printed, *given]), "\n\n".join(printed))
+    uses = figures_backed([replace(claim, labels=[]) for claim in claims_in(text)], lambda _: source, date.today())
+    if strange := list(dict.fromkeys(use.figure.written for use in uses if not use.backing)):
+        return [failed(NAME, f"No program printed these figures: {'; '.join(strange[:FIGURES_SHOWN])}.")]
+    detail = f"Matched to what the programs printed: {len(uses)} number{'s' * (len(uses) > 1)}{told(uses)}."
+    return [passed(NAME, detail)] if uses else []

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from fnmatch import fnmatch
-from itertools import islice
+from itertools import groupby, islice
 from pathlib import Path
 
 import regex  # type: ignore[import-untyped]  # unlike `re`, it can give up on a pattern that backtracks for ever
@@ -21,6 +21,8 @@ MAX_HITS = 60
 MAX_HITS_A_FILE = 10
 MAX_CHARACTERS_A_FILE = 5_000_000
 SHOWN_CHARACTERS = 160
+OVERVIEW_FILES = 80
+OVERVIEW_SECONDS = 1.0
 
 
 def search(workspace: Workspace, pattern: str) -> str:
@@ -35,6 +37,22 @@ def search(workspace: Workspace, pattern: str) -> str:
     except TimeoutError:
         hits.append(f"[Stopped after {SECONDS:g} s, before all was searched. Try a simpler pattern.]")
     return "\n".join(hits) or "No matches. Ignored and installed files are not searched."
+
+
+def overview(workspace: Workspace) -> str:
+    """The files nearest the top, a folder to a line."""
+    root, names, is_whole = real(workspace.root), list[Path](), False
+    with suppress(TimeoutError):
+        for file in _walk(root, set(workspace.zones()), time.monotonic() + OVERVIEW_SECONDS):
+            if len(names) == OVERVIEW_FILES:
+                break
+            if _is_allowed(workspace, file):
+                names.append(file.relative_to(root))
+        else:
+            is_whole = True
+    folders = groupby(names, lambda name: name.parent.as_posix())
+    lines = [f"{folder}/: {', '.join(name.name for name in files)}" for folder, files in folders]
+    return "\n".join(lines if is_whole or not lines else [*lines, "[There are more.]"])
 
 
 def _hits(workspace: Workspace, pattern: str, deadline: float) -> Iterator[str]:

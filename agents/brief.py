@@ -119,7 +119,7 @@ def describe(brief: Brief, ledger: Ledger | None = None, material: str = "", las
         reading,
         *outputs,
         f"The user's request:\n{brief.request}",
-        brief.step and f"Your step:\n{brief.step}",
+        f"Your step:\n{brief.step}" if brief.step not in ("", brief.request) else "",
         last or (IN_CHINESE if is_chinese(brief.request) else ""),
     ]
     return Opening("\n\n".join(part for part in parts if part), lines_of(_without_inputs(brief), ledger))

@@ -7,6 +7,7 @@ from langchain_core.messages import AIMessage, AnyMessage
 from agents.brief import Bench, Brief, Work, describe
 from agents.checks import Check, failed
 from agents.checks.computed import computed, sum_program
+from agents.cross_check import cross_checked
 from agents.inputs import Inputs
 from agents.running import run_block
 from agents.specialist import consult
@@ -33,6 +34,9 @@ async def work(brief: Brief, bench: Bench) -> Work:
         return [await asyncio.to_thread(computed, f"{brief.request}\n{brief.step}", reply, outcome)]
 
     model, inputs = await bench.model("math"), await Inputs.of(brief, bench)
+    # Figures from a file can come only from a program.
+    if model.profile.small and not inputs.files:
+        return await cross_checked(model, brief, bench)
     examples: list[AnyMessage] = [describe(EXAMPLE).message(), AIMessage(EXAMPLE_TEXT)] if model.profile.small else []
     opening = describe(brief, material=inputs.told(model.profile))
     done = await consult("math", model, brief, opening, examples=examples, judge=judge)

@@ -7,6 +7,7 @@ from typing import Any
 from agents.brief import Bench, Brief
 from agents.checks import Check
 from agents.checks.change import with_before_and_test_edits
+from agents.checks.examples import asserts_for
 from agents.checks.ran import Action, code_program, needs_block_run, ran
 from agents.loop.journal import Result
 from knowledge.passages import fingerprint
@@ -28,7 +29,11 @@ async def run_block(program: str, brief: Brief, bench: Bench) -> Outcome | None:
 async def check_ran(reply: str, brief: Brief, bench: Bench, *, must_run: bool) -> list[Check]:
     actions = [_action(result) for result in brief.journal.results if _took_place(result)]
     program = code_program(reply) if must_run and needs_block_run(reply, actions) else ""
+    examples = asserts_for(program, brief.request) if program else []
+    program += "".join(examples)
     check = await asyncio.to_thread(ran, reply, await run_block(program, brief, bench), actions, must_run=must_run)
+    if check and examples and check["outcome"] == "passed":
+        check["detail"] += f" The request's own examples hold too: {len(examples)}."
     return [with_before_and_test_edits(check, actions)] if check else []
 
 

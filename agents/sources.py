@@ -12,12 +12,14 @@ from agents.labels import Ledger, labels_in
 from agents.models.profiles import Profile
 from agents.prompt import as_data
 from knowledge.keywords import terms
-from knowledge.passages import Passage
+from knowledge.passages import Hit, Passage
 from knowledge.retriever import Retriever
 from knowledge.sheets import is_table
 
 PASSAGES = 8
 PASSAGES_FOR_A_SMALL_MODEL = 4
+# A small model is misled by passages that score below this share of the best, and is slow to read them.
+NEARLY_BEST = 0.6
 ARGUMENT_CHARACTERS = 120
 # Tools that return passages as JSON. These bound their own results, of which all is shown.
 IN_ORDER = ("read_document", "compare_documents")
@@ -33,11 +35,17 @@ def show(passages: Sequence[Passage], ledger: Ledger) -> str:
     return "\n".join(["Passages:", *shown]) if shown else ""
 
 
+def _nearly_best(hits: list[Hit]) -> list[Hit]:
+    """The second always stays, since a passage in another language scores low however well it answers."""
+    return hits[:2] + [hit for hit in hits[2:] if hit.score >= NEARLY_BEST * hits[0].score]
+
+
 class Labeller:
     """One step's passages. For a role that does not cite, what the user's servers return stays as it is."""
 
     def __init__(self, brief: Brief, profile: Profile, *, cites: bool = False) -> None:
         self.brief, self.cites, self.ledger = brief, cites, Ledger()
+        self.small = profile.small
         self.count = PASSAGES_FOR_A_SMALL_MODEL if profile.small else PASSAGES
         self.wanted = f"{brief.step} {brief.request}"
         self.shown: set[Passage] = set()
@@ -51,7 +59,8 @@ class Labeller:
         async def search() -> list[dict[str, object]]:
             # The step says what is wanted, and the request has the details that a plan may lose.
             queries = filter(None, dict.fromkeys([self.brief.step, self.brief.request]))
-            hits = [hit for query in queries for hit in await asyncio.to_thread(retriever.search, query, self.count)]
+            found = [await asyncio.to_thread(retriever.search, query, self.count) for query in queries]
+            hits = [hit for one in found for hit in (_nearly_best(one) if self.small else one)]
             best = dict.fromkeys(hit.passage for hit in sorted(hits, key=lambda hit: -hit.score))
             return [*map(vars, best)][: self.count]
 

@@ -48,14 +48,17 @@ async def plan_with(
     small = model.profile.small
     own = "".join(f"\n- {name}: {clip(description, 90)}" for name, description in choices.specialists.items())
     prompt = Prompt(
-        render("supervisor", own=own, small_talk=render("supervisor_no_answer" if small else "supervisor_answer")),
+        render("small/supervisor", own=own)
+        if small
+        else render("supervisor", own=own, small_talk=render("supervisor_answer")),
         Opening("\n\n".join(part for part in parts if part), lines_of(brief.conversation)),
         schema=plan_schema(choices, small=small),
     )
     for _ in range(MAX_TRIES):
         reply = (await model.ask(prompt, send_unseen)).text
         try:
-            return parse_plan(reply, choices)
+            plan = parse_plan(reply, choices)
+            return _without_needless_steps(plan, brief) if small and not (situation or brief.conversation) else plan
         except PlanError as error:
             fault = str(error)
         again = HumanMessage(f"That is not a valid plan. {fault} Send it again.")
@@ -64,6 +67,15 @@ async def plan_with(
         f"The supervisor gave no valid plan in {MAX_TRIES} tries ({fault.rstrip('.')}). "
         "Reword the task, or set a stronger TEAMWRIGHT_MODEL_SUPERVISOR."
     )
+
+
+def _without_needless_steps(plan: Plan, brief: Brief) -> Plan:
+    """A small model cuts one agent's job into pieces, and loses details in each. The request says it better."""
+    if len({step.agent for step in plan.steps}) != 1:
+        return plan
+    files = list(dict.fromkeys(name for step in plan.steps for name in step.files))
+    whole = plan.steps[0].model_copy(update={"task": brief.request, "files": files})
+    return plan.model_copy(update={"steps": [whole]})
 
 
 def step_line(step: PlannedStep) -> str:

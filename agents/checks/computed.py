@@ -33,6 +33,10 @@ def sum_program(reply: str) -> str:
     return f"{before.decode()}print(({ast.get_source_segment(program, last)}))\n"
 
 
+def last_printed(outcome: Outcome) -> str:
+    return outcome.stdout.strip().rpartition("\n")[2].strip()
+
+
 def computed(problem: str, reply: str, outcome: Outcome | None) -> Check:
     """`outcome` is that of `sum_program(reply)`, or None if there was no program."""
     answer = answer_in(reply)
@@ -42,7 +46,7 @@ def computed(problem: str, reply: str, outcome: Outcome | None) -> Check:
         return skipped(NAME, f"{reason} The answer was not checked.")
     if not outcome.ok:
         return failed(NAME, crash(outcome))
-    printed = outcome.stdout.strip().rpartition("\n")[2].strip()
+    printed = last_printed(outcome)
     if not printed:
         return failed(NAME, "The program printed nothing. End it by printing the result.")
     if not answer:

@@ -6,7 +6,6 @@ from datetime import datetime
 
 from graphs.settings import Settings
 from graphs.threads import Thread, Threads
-from knowledge.chunking import split_text
 from knowledge.keywords import terms
 from knowledge.passages import Passage
 
@@ -23,6 +22,7 @@ def other_threads(settings: Settings, thread: Thread, limit: int) -> list[Thread
 def search_conversations(settings: Settings, current: Thread, query: str) -> list[Passage]:
     """Of equal matches, the later thread wins."""
     from graphs.persistence import open_records
+    from knowledge.chunking import split_text
 
     asked, matches = set(terms(query)), []
     with open_records(settings) as records_of:

@@ -1,11 +1,14 @@
 """Where the user's skills and specialists are looked for."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from agents.custom import Specialist, find_specialists
 from agents.skills import Skills, find_skills
 from graphs.endpoints import say_once
 from graphs.settings import FOLDERS
+
+if TYPE_CHECKING:
+    from agents.custom import Specialist
 
 
 def skills_in(folder: Path) -> Skills:
@@ -15,8 +18,13 @@ def skills_in(folder: Path) -> Skills:
     return skills
 
 
-def specialists_in(folder: Path) -> dict[str, Specialist]:
-    found, left_out = find_specialists([folder / ".teamwright" / "agents", FOLDERS.user_config_path / "agents"])
+def specialists_in(folder: Path) -> dict[str, "Specialist"]:
+    folders = [folder / ".teamwright" / "agents", FOLDERS.user_config_path / "agents"]
+    if not any(one.is_dir() for one in folders):
+        return {}
+    from agents.custom import find_specialists
+
+    found, left_out = find_specialists(folders)
     for path, cause in left_out.items():
         say_once(f"The specialist {path} is left out: {cause}.")
     return found

@@ -8,7 +8,6 @@ from typing import Any
 from langchain_core.messages import AIMessage
 
 from agents.errors import RunError
-from agents.inputs import is_picture, picture_link
 from agents.labels import Citation, Ledger, labels_in
 from agents.language import is_chinese
 from agents.prompt import fenced
@@ -63,6 +62,10 @@ async def deliver(state: State, bench: ThreadBench, shown: Collection[str]) -> d
 
 def _dropped_pictures(body: str, steps: Sequence[Step], files: Sequence[str]) -> list[str]:
     """A chart that a writer was given and left out."""
+    if not files:
+        return []
+    from agents.inputs import is_picture, picture_link
+
     links = {picture_link(path): PurePath(path).name for path in files if is_picture(path)}
     return [
         link

@@ -13,7 +13,6 @@ from graphs.places import memories_of
 from graphs.settings import Settings
 from graphs.threads import Scope, Thread, Threads
 from knowledge.embeddings import Embedder, LocalEmbedder
-from knowledge.ingest import add
 from knowledge.library import Library
 from knowledge.passages import fingerprint
 
@@ -54,6 +53,10 @@ def attach(settings: Settings, thread: Thread, paths: Sequence[Path], encoding: 
     roots = existing(paths)
     # One that is gone, as a temporary file would be, keeps its text.
     earlier = [path for path in map(Path, thread.options.get("docs", [])) if path.exists() and path not in roots]
+    if not (roots or earlier):
+        return
+    from knowledge.ingest import add
+
     for library in thread_libraries(settings, thread) if earlier else []:
         refreshed = add(library, earlier)
         if changed := [*refreshed.added, *refreshed.updated, *refreshed.removed]:

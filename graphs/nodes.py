@@ -12,7 +12,6 @@ from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
 from langgraph.config import get_stream_writer
 from langgraph.errors import GraphBubbleUp
 
-from agents import editors
 from agents.brief import Bench, Brief, Said, Work
 from agents.checks import failures
 from agents.errors import AgentError, RunError, UsageError
@@ -20,6 +19,7 @@ from agents.loop.approval import Waiting
 from graphs.bench import ThreadBench
 from graphs.compiled import BENCH
 from graphs.effort import Meter, metered
+from graphs.loading import late
 from graphs.state import State, Step, conversation
 from knowledge.errors import KnowledgeError
 from tools.loop import wait_for
@@ -27,7 +27,7 @@ from tools.loop import wait_for
 log = logging.getLogger("teamwright")
 
 Agent = Callable[[Brief, Bench], Awaitable[Work]]
-EDITORS: dict[str, Agent] = {role: partial(editors.edit, role) for role in ("corrector", "polisher")}
+EDITORS: dict[str, Agent] = {role: partial(late("agents.editors", "edit"), role) for role in ("corrector", "polisher")}
 
 
 def node(work: Callable[[Any, ThreadBench], Awaitable[Any]]) -> Runnable[Any, Any]:

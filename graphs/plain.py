@@ -1,6 +1,8 @@
 """Plain-text output and a clean exit, and with them `python -m graphs.team` and its like."""
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import re
@@ -14,6 +16,7 @@ from graphs.report import INTERRUPTED, Report
 from graphs.runner import run
 
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 def printable(text: str) -> str:
@@ -26,6 +29,12 @@ def use_utf8() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
+
+
+def collect_garbage_rarely() -> None:
+    """At Python's default, the collector walks the libraries' objects again and again while they are imported."""
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)  # and several times more at shutdown
 
 
 def emit(text: str) -> None:
@@ -77,6 +86,7 @@ def main(graph: str) -> NoReturn:
         parser.add_argument(name, action="store_true")
     given = vars(parser.parse_args())
     use_utf8()
+    collect_garbage_rarely()
     task, strict, as_json = (given.pop(name) for name in ("task", "strict", "json"))
     report = run(graph, task, Options(**given))
     print_report(report, as_json=as_json)

@@ -16,15 +16,15 @@ from agents.loop.approval import PLAN, Pending
 from agents.plan import Choices, Plan, PlannedStep
 from agents.prompt import as_data, clip, render
 from graphs.bench import ThreadBench
+from graphs.loading import load_for_steps
 from graphs.nodes import announce, brief_of
 from graphs.state import Step, TeamState, new_step
-from graphs.toolroom import load_tool_libraries
 
 log = logging.getLogger("teamwright")
 
 MAX_PLANS = 3
 EDITORS = {"corrector": "Correct the text.", "polisher": "Polish the text."}
-LOAD_AFTER_SECONDS = 0.15
+LOAD_AFTER_SECONDS = 0.1
 REVIEWED_TOKENS = 4000
 
 
@@ -53,8 +53,9 @@ async def plan(specialists: Mapping[str, str], state: TeamState, bench: ThreadBe
         may_keep=reviewing,
     )
     update: dict[str, Any] = {"round_count": state["round_count"] + 1, "wave": uuid4().hex, "amendment": ""}
-    # Once the request is out: loading would hold it up.
-    loading = asyncio.get_running_loop().call_later(LOAD_AFTER_SECONDS, load_tool_libraries)
+    # Once the client is made and the request is out: loading would hold them up.
+    await bench.model("supervisor")
+    loading = asyncio.get_running_loop().call_later(LOAD_AFTER_SECONDS, load_for_steps)
     try:
         made = await supervisor.make_plan(brief, bench, choices, _situation(state, {step["id"] for step in finished}))
     except RunError as error:

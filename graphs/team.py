@@ -18,7 +18,6 @@ from langgraph.store.base import BaseStore
 from langgraph.types import Checkpointer, Send
 from typing_extensions import TypedDict
 
-from agents import code, custom, math, research, writer
 from agents.plan import MAX_STEPS
 from graphs import board
 from graphs.approval import approval, waits
@@ -26,13 +25,14 @@ from graphs.bench import Models, ThreadBench
 from graphs.compiled import Graph, compiled
 from graphs.customs import specialists_in
 from graphs.delivery import deliver
+from graphs.loading import late
 from graphs.nodes import EDITORS, Agent, blocked, brief_of, node, output_of, perform
 from graphs.planning import MAX_PLANS, awaits_review, plan
 from graphs.settings import Settings
 from graphs.state import Input, State, Step, TeamOutput, TeamState
 from graphs.turns import new_turn, reopened
 
-AGENTS: dict[str, Agent] = {"research": research.work, "writer": writer.work, "code": code.work, "math": math.work}
+AGENTS: dict[str, Agent] = {name: late(f"agents.{name}") for name in ("research", "writer", "code", "math")}
 OUTPUT_KEYS = {"research": "research", "writer": "draft", "code": "code", "math": "math"}
 # What a specialist may see of the state.
 SHARED = ("request", "request_id", "messages", "summary", "summarised", "memories")
@@ -98,7 +98,7 @@ async def specialist(agents: Mapping[str, Agent], job: Assignment, bench: Thread
             sole_writer=job["part"] is None,
             may_decline=True,
         )
-        return await perform(step, agents.get(step["agent"], custom.missing), brief, bench)
+        return await perform(step, agents.get(step["agent"], late("agents.custom", "missing")), brief, bench)
 
     ended = await board.when_ready(job["wave"], step, job["needs"], work)
     return {"steps": [ended] if ended else []}

@@ -2,11 +2,9 @@
 
 import asyncio
 import os
-import threading
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, cached_property
-from importlib import import_module
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -25,16 +23,15 @@ from graphs.places import changes_of, scratch_of
 from graphs.settings import FOLDERS, Settings
 from graphs.threads import Scope, Thread
 from knowledge.errors import UnreadableError
-from knowledge.readers.web import read_page
 from knowledge.text import decode
 from tools.builtin import builtin_tools
 from tools.sandbox import Outcome, Sandbox, lasting
 from tools.user_servers import Servers
 from tools.workspace import Workspace
-from tools.workspace.changes import Changes
 
 if TYPE_CHECKING:
     from tools.servers.media import Route
+    from tools.workspace.changes import Changes
 
 BLOCK_SECONDS = 60
 HOUSE_RULES_TOKENS = 4000
@@ -45,17 +42,6 @@ def sandbox_of(settings: Settings) -> Sandbox:
     # Not the folder's file: it could name a program of its own as the sandbox.
     variables = tuple((name, value) for name, value in settings.variables.items() if name not in settings.set_by_folder)
     return Sandbox(variables, paths, settings.sandbox_seconds, settings.sandbox_memory_mb)
-
-
-@cache
-def load_tool_libraries() -> None:
-    """In the background. They take most of a second, for which the first step with tools would wait."""
-
-    def load() -> None:
-        for module in ("agents.loop.tool_loop", "tools.in_memory", "tools.servers.files", "tools.servers.run"):
-            import_module(module)
-
-    threading.Thread(target=load).start()
 
 
 class Toolroom:
@@ -104,7 +90,7 @@ class Toolroom:
         if not self.options.get("keep_open"):
             lasting.stop(self.key)
         folder = self.options.get("workspace")
-        return Changes(Workspace(Path(folder)), changes_of(self.settings.home, self.key)).diff(turn) if folder else ""
+        return self._changes(Workspace(Path(folder))).diff(turn) if folder else ""
 
     async def reach(self) -> list[str]:
         lines = await asyncio.to_thread((await self.servers()).lines)
@@ -162,10 +148,15 @@ class Toolroom:
             allowed=Allowed([*options.get("allow", []), *options.get("always", [])], options.get("always_for", {})),
             secrets=self.settings.secrets,
             turn=self.turn,
-            changes=Changes(workspace, changes_of(home, self.key)) if is_users else None,
+            changes=self._changes(workspace) if is_users else None,
             offered_folder=Path(options["offer"]) if options.get("offer") and not is_users else None,
             house_rules=_house_rules(workspace) if is_users else "",
         )
+
+    def _changes(self, workspace: Workspace) -> "Changes":
+        from tools.workspace.changes import Changes
+
+        return Changes(workspace, changes_of(self.settings.home, self.key))
 
     def _media_routes(self) -> list["Route | None"]:
         return [_route(f"TEAMWRIGHT_MODEL_{kind}", self.settings) for kind in ("IMAGE", "SPEECH")]
@@ -173,6 +164,8 @@ class Toolroom:
     async def _reading_tools(self) -> list[BaseTool]:
         tools = [*await builtin_tools("clock"), *await builtin_tools("calculator")]
         if self.options.get("web"):
+            from knowledge.readers.web import read_page
+
             private_hosts = frozenset(self.settings.private_hosts.lower().replace(",", " ").split())
             tools += await builtin_tools("web", read_page, self.settings.searxng_url, private_hosts)
         return tools

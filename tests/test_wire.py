@@ -84,6 +84,12 @@ def test_a_failure_names_its_cause(endpoint, reply, cause):
         graph.invoke({"task": "Hello."})
 
 
+def test_a_tool_call_without_an_index_is_carried_out(endpoint):
+    call = {"id": "1", "function": {"name": "calculate", "arguments": '{"expression": "6*7"}'}}
+    assert research(endpoint, Say(reasoning={"tool_calls": [call]}), "It is 42.") == "It is 42."
+    assert endpoint.bodies[-1]["messages"][-1]["content"] == "42"
+
+
 def test_silence_runs_into_the_time_out(endpoint, set_variables):
     set_variables(TEAMWRIGHT_TIMEOUT=0.2)
     endpoint.script.set(supervisor=Say(answer("Late."), seconds=5))

@@ -1,23 +1,25 @@
-"""A tool-using agent: LangChain's loop, with our dialogue on its model side and our acting on its tool side."""
+"""A tool-using agent: our dialogue on its model side, and our acting on its tool side."""
 
-from collections.abc import Awaitable, Callable, Sequence
+import asyncio
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, cast
+from importlib import import_module
+from typing import TYPE_CHECKING
 from uuid import uuid4
 
-from langchain.agents import create_agent
-from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse, ToolCallRequest
-from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, AnyMessage, SystemMessage, ToolCall, ToolMessage
-from langchain_core.runnables import ensure_config, patch_config
+from langchain_core.messages import AIMessage, AnyMessage, ToolCall, ToolMessage
 
-from agents.loop.acting import Acting
+from agents.loop.acting import Acting, Run
 from agents.loop.approval import Waiting
 from agents.loop.dialogue import Dialogue
 from agents.loop.kit import Kit
 from agents.loop.shelf import Shelf
+from agents.models.caller import Send, send_directly
 from agents.models.context import Prompt
 from agents.sources import Labeller
+
+if TYPE_CHECKING:
+    from agents.loop.react import React
 
 RESULT_TOKENS = 8000
 THIS_PROCESS = uuid4().hex
@@ -27,7 +29,7 @@ NEW_SESSIONS = (
 )
 
 
-class ToolLoop(AgentMiddleware):
+class ToolLoop:
     def __init__(self, dialogue: Dialogue, prompt: Prompt, kit: Kit, labeller: Labeller) -> None:
         context = dialogue.model.profile.context_tokens
         self.dialogue, self.prompt, self.kit, self.labeller = dialogue, prompt, kit, labeller
@@ -38,35 +40,23 @@ class ToolLoop(AgentMiddleware):
         self.calls: list[ToolCall] = []
         # As the model is shown them. The loop's own messages hold what the tools returned.
         self.shown: list[AnyMessage] = []
-        self.agent = create_agent(dialogue.model.model, self.shelf.tools, middleware=[self], checkpointer=False)
+        self._react: React | None = None
 
     async def answer(self, exchanges: Sequence[AnyMessage]) -> list[AnyMessage]:
         """`exchanges`, and after them all that happened up to the next reply without a tool call."""
-        # A graph with no checkpointer fails on the "sync" durability that it inherits, and warns of any that is passed.
-        config = patch_config(ensure_config(), configurable={"__pregel_durability": "exit"})
-        # The dialogue sets the limit.
-        config["recursion_limit"] = 2 * (self.dialogue.max_calls + len(self.dialogue.journal.entries)) + 10
-        state = await self.agent.ainvoke({"messages": [self.prompt.opening.message(), *exchanges]}, config)
-        return list(state["messages"][1:])
+        reply = await self.reply(exchanges, send_directly)
+        if not reply.tool_calls:
+            return [*exchanges, reply]
+        # Only now, since many steps call no tool, and making the agent would hold up the steps beside them.
+        if not self._react:
+            self._react = (await asyncio.to_thread(import_module, "agents.loop.react")).React(self)
+        return await self._react.carry_on(exchanges, reply)
 
-    async def awrap_model_call(
-        self, request: ModelRequest, handler: Callable[[ModelRequest], Awaitable[ModelResponse]]
-    ) -> ModelResponse:
-        async def send(model: BaseChatModel, prompt: Prompt, options: dict[str, Any]) -> AIMessage:
-            changes: dict[str, Any] = {
-                "messages": prompt.messages,
-                "tools": list(prompt.tools),
-                "model_settings": options,
-            }
-            response = await handler(
-                request.override(model=model, system_message=SystemMessage(prompt.system), **changes)
-            )
-            return cast(AIMessage, response.result[0])
-
+    async def reply(self, exchanges: Sequence[AnyMessage], send: Send) -> AIMessage:
         await self._note_process()
         if self.acting.pending:
             raise Waiting(self.acting.pending)
-        self.shown += [self._as_shown(message) for message in request.messages[1 + len(self.shown) :]]
+        self.shown += [self._as_shown(message) for message in exchanges[len(self.shown) :]]
         if f"resumed-{self.dialogue.rounds}" in self.dialogue.journal.entries and self.shown:
             self.shown[-1] = self.shown[-1].model_copy(update={"content": f"{self.shown[-1].text}\n\n{NEW_SESSIONS}"})
         prompt = replace(self.prompt, exchanges=[*self.shown], tools=self.shelf.shown(self.shown))
@@ -74,12 +64,11 @@ class ToolLoop(AgentMiddleware):
         # Some servers give every reply the same id, and the loop would take one for a new version of another.
         reply.id = uuid4().hex if any(reply.id == message.id for message in self.shown) else reply.id
         self.calls = reply.tool_calls
-        return ModelResponse([reply])
+        return reply
 
-    async def awrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]) -> ToolMessage:
-        call = request.tool_call
+    async def carry_out(self, call: ToolCall, run: Run) -> ToolMessage:
         at = [one["id"] for one in self.calls].index(call["id"])
-        result = await self.acting.carry_out(self.dialogue.rounds, self.calls, at, lambda: handler(request))
+        result = await self.acting.carry_out(self.dialogue.rounds, self.calls, at, run)
         status = "success" if result and not result["failed"] else "error"
         return ToolMessage(result["text"] if result else "", tool_call_id=call["id"], name=call["name"], status=status)
 

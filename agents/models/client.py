@@ -3,24 +3,27 @@
 import asyncio
 import threading
 from collections.abc import AsyncIterator, Mapping
-from dataclasses import replace
+from contextlib import aclosing
+from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Any
+from typing import Any, Self
 
 import openai
 from langchain_core.language_models import BaseChatModel, LanguageModelInput
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
 from langchain_core.outputs import ChatGenerationChunk
 from langchain_openai.chat_models.base import BaseChatOpenAI
-from pydantic import Field, SecretStr, SkipValidation
+from pydantic import Field, SkipValidation, model_validator
 
 from agents.models.failures import explain
 from agents.models.profiles import GENERIC, Endpoint, Profile
+from agents.models.streaming import chunks_of
 
 CONNECT_SECONDS = 10
+MODELS_KEPT = 32
 
 _opening = threading.Lock()
-_connections: dict[tuple[asyncio.AbstractEventLoop, str], tuple[Any, asyncio.Semaphore]] = {}
+_lines: dict[tuple[asyncio.AbstractEventLoop, str], "_Line"] = {}
 # By address and model: what refusals have shown, as fields of the profile.
 _lessons: dict[tuple[str, str], dict[str, Any]] = {}
 
@@ -30,6 +33,11 @@ class ChatModel(BaseChatOpenAI):
 
     endpoint: SkipValidation[Endpoint] = Field(exclude=True, repr=False)
     slots: SkipValidation[Any] = Field(exclude=True, repr=False)
+
+    @model_validator(mode="after")
+    def validate_environment(self) -> Self:
+        """The base class would make clients of its own here, which is slow to do and to import."""
+        return self
 
     def _get_request_payload(
         self, input_: LanguageModelInput, *, stop: list[str] | None = None, **kwargs: Any
@@ -44,18 +52,17 @@ class ChatModel(BaseChatOpenAI):
             reasoning = message.additional_kwargs.get("reasoning_content") or profile.blank_reasoning
             if isinstance(message, AIMessage) and reasoning is not None and profile.returns_reasoning:
                 sent["reasoning_content"] = reasoning
-        if not profile.streams_usage:
-            payload.pop("stream_options", None)
+        if profile.streams_usage:
+            payload["stream_options"] = {"include_usage": True}
         body = {**profile.body, **(profile.body_with_tools if payload.get("tools") else {})}
         if schema:
-            # As a plain field, since `response_format` would switch the library to its own parsing.
             body["response_format"] = {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}
-        return payload | {"extra_body": body}
+        return payload | body
 
     def _convert_chunk_to_generation_chunk(
         self, chunk: dict[str, Any], default_chunk_class: type, base_generation_info: dict[str, Any] | None
     ) -> ChatGenerationChunk | None:
-        choice = (chunk.get("choices") or [{}])[0]
+        choice = (chunk["choices"] or [{}])[0]
         chunk["usage"] = chunk.get("usage") or choice.get("usage")  # Kimi puts it inside the choice
         converted = super()._convert_chunk_to_generation_chunk(chunk, AIMessageChunk, base_generation_info)
         delta = choice.get("delta") or {}
@@ -63,13 +70,18 @@ class ChatModel(BaseChatOpenAI):
             converted.message.additional_kwargs["reasoning_content"] = reasoning
         return converted
 
-    async def _astream(self, messages: list[BaseMessage], *args: Any, **kwargs: Any) -> AsyncIterator[Any]:
+    async def _astream(
+        self, messages: list[BaseMessage], stop: list[str] | None = None, run_manager: Any = None, **kwargs: Any
+    ) -> AsyncIterator[ChatGenerationChunk]:
         finished = False
         try:
-            async with self.slots:
-                async for chunk in super()._astream(messages, *args, **kwargs):
-                    finished = finished or "finish_reason" in (chunk.generation_info or {})
-                    yield chunk
+            body = self._get_request_payload(messages, stop=stop, **kwargs)
+            chunks = chunks_of(self.root_async_client, body, self.endpoint.profile.timeout)
+            async with self.slots, aclosing(chunks):
+                async for sent in chunks:
+                    if chunk := self._convert_chunk_to_generation_chunk(sent, AIMessageChunk, None):
+                        finished = finished or "finish_reason" in (chunk.generation_info or {})
+                        yield chunk
             if not finished:
                 raise ConnectionError("its reply broke off, or is not a chat completion")
         except Exception as error:
@@ -77,38 +89,51 @@ class ChatModel(BaseChatOpenAI):
             raise explain(error, self.endpoint) from None
 
 
+@dataclass
+class _Line:
+    """One loop's connections to one address, and the models that share them."""
+
+    client: Any
+    slots: asyncio.Semaphore
+    models: list[ChatModel] = field(default_factory=list)
+
+
 async def connect(endpoint: Endpoint) -> ChatModel:
     """A client for the running loop. Making one reads certificates, so that is done off the loop."""
-    return await asyncio.to_thread(_build, endpoint, asyncio.get_running_loop())
+    loop = asyncio.get_running_loop()
+    line = _lines.get((loop, endpoint.address))
+    made = next((model for model in line.models if model.endpoint == endpoint), None) if line else None
+    return made or await asyncio.to_thread(_build, endpoint, loop)
 
 
 def _build(endpoint: Endpoint, loop: asyncio.AbstractEventLoop) -> ChatModel:
-    for stale in [key for key in list(_connections) if key[0].is_closed()]:
-        _connections.pop(stale, None)
+    for stale in [key for key in list(_lines) if key[0].is_closed()]:
+        _lines.pop(stale, None)
     use_proxy = not endpoint.is_loopback
     with _opening:
-        if (loop, endpoint.address) not in _connections:
+        if (loop, endpoint.address) not in _lines:
             client = openai.DefaultAsyncHttpxClient(trust_env=use_proxy)
-            _connections[loop, endpoint.address] = client, asyncio.Semaphore(endpoint.max_requests)
-        client, slots = _connections[loop, endpoint.address]
-    return ChatModel(
-        endpoint=endpoint,
-        slots=slots,
-        model=endpoint.model,
+            _lines[loop, endpoint.address] = _Line(client, asyncio.Semaphore(endpoint.max_requests))
+        line = _lines[loop, endpoint.address]
+    api = openai.AsyncOpenAI(
         base_url=endpoint.base_url,
         # Never left empty: the library would send OPENAI_API_KEY in its place.
-        api_key=SecretStr(endpoint.key or "none"),
-        http_async_client=client,
-        http_client=blocking_connections(use_proxy),
-        http_socket_options=(),
-        openai_proxy=None,
+        api_key=endpoint.key or "none",
+        http_client=line.client,
         timeout=openai.Timeout(endpoint.profile.timeout, connect=CONNECT_SECONDS),
-        stream_chunk_timeout=endpoint.profile.timeout,
         max_retries=0,
+    )
+    model = ChatModel(
+        endpoint=endpoint,
+        slots=line.slots,
+        model=endpoint.model,
+        base_url=endpoint.base_url,
+        root_async_client=api,
         streaming=True,
-        stream_usage=True,
         use_responses_api=False,
     )
+    line.models = [model, *line.models][:MODELS_KEPT]
+    return model
 
 
 @cache

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from agents.errors import UsageError
-from graphs.plain import complain, leave, use_utf8
+from graphs.plain import collect_garbage_rarely, complain, leave, use_utf8
 from graphs.report import FAILED, INTERRUPTED, WRONG_USAGE
 from graphs.runner import one_line
 from teamwright.cli import (
@@ -75,6 +75,7 @@ def _configure(
 
 def main() -> None:
     use_utf8()
+    collect_garbage_rarely()
     try:
         app(prog_name="teamwright")
     except KeyboardInterrupt:

@@ -174,6 +174,12 @@ def fault_in(messages):
     )
 
 
+def text_of(message):
+    """The benchmarks' peers also send lists of parts, and null."""
+    content = message["content"] or ""
+    return content if isinstance(content, str) else "".join(part["text"] for part in content)
+
+
 class _Completions(QuietHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
@@ -181,7 +187,7 @@ class _Completions(QuietHandler):
         self.server.keys.append(self.headers["Authorization"])
         if fault := fault_in(body["messages"]):
             return self.respond(400, json.dumps({"error": {"message": fault}}).encode())
-        say = self.server.script.next(body["model"], "\n".join(message["content"] for message in body["messages"]))
+        say = self.server.script.next(body["model"], "\n".join(map(text_of, body["messages"])))
         say = Say(say) if isinstance(say, str) else say
         time.sleep(say.seconds)
         if say.status != 200:

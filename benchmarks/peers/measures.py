@@ -1,0 +1,61 @@
+"""The three measurements. Each gives the rows of a table, the heading first."""
+
+import statistics
+from collections.abc import Iterator, Mapping, Sequence
+
+from contenders import Contender, Round
+from job import CALLS_IN_A_ROW, FOLLOW_UPS, REPLIES, TOPICS, WITHOUT_PROGRAMS, task
+from prompts import PrefixCache, tokens
+from routing import script
+
+from scripted import Endpoint
+
+Rows = Iterator[list[str]]
+Field = Mapping[str, Contender]
+
+SECONDS_A_CALL = 1.0
+# Each size is repeated until it has had this many runs.
+LEAST_RUNS = 10
+
+
+def one_job(endpoint: Endpoint, field: Field) -> Rows:
+    yield ["", "Model calls", "Input tokens", "Wall time", "Over the floor"]
+    endpoint.script.set(**script(REPLIES, SECONDS_A_CALL))
+    for name, contender in field.items():
+        done = contender.run_new()
+        over = done.wall / (CALLS_IN_A_ROW * SECONDS_A_CALL)
+        yield [name, f"{len(done.requests)}", f"{tokens(done.requests):,}", f"{done.wall:.2f} s", f"{over:.2f}"]
+
+
+def own_time(endpoint: Endpoint, field: Field, sizes: Sequence[int], *, programs: bool) -> Rows:
+    """The contenders take turns, so that they meet the same load on the machine."""
+    yield ["ms a model call, CPU / wall", *(f"{size} at once" for size in sizes)]
+    endpoint.script.set(**script(REPLIES if programs else WITHOUT_PROGRAMS, 0))
+    cells: dict[str, list[str]] = {name: [] for name in field}
+    for size in sizes:
+        turns = [[one.run_new(size) for one in field.values()] for _ in range(max(1, LEAST_RUNS // size))]
+        for name, rounds in zip(field, zip(*turns, strict=True), strict=True):
+            cells[name].append(_for_each_call(rounds))
+    yield from ([name, *row] for name, row in cells.items())
+
+
+def _for_each_call(rounds: Sequence[Round]) -> str:
+    cpu = statistics.mean(one.cpu / len(one.requests) for one in rounds)
+    wall = statistics.mean(one.wall / len(one.requests) for one in rounds)
+    return f"{1000 * cpu:.1f} / {1000 * wall:.1f}"
+
+
+def cached_share(endpoint: Endpoint, field: Field) -> Rows:
+    """After one job has filled the cache. The contenders must keep their threads."""
+    yield ["Input that was sent before (new tokens a job)", "Other jobs", "Follow-ups"]
+    endpoint.script.set(**script(REPLIES, 0))
+    others = [(f"job {number}", task(number)) for number in range(1, len(TOPICS))]
+    follow_ups = [("job 0", request) for request in FOLLOW_UPS]
+    for name, contender in field.items():
+        cache, row = PrefixCache(), [name]
+        cache.hits(contender.run([("job 0", task(0))]).requests)
+        for jobs in (others, follow_ups):
+            requests = [request for job in jobs for request in contender.run([job]).requests]
+            hits, sent = cache.hits(requests), tokens(requests)
+            row.append(f"{hits / sent:.0%} ({(sent - hits) // len(jobs):,})")
+        yield row

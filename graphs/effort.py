@@ -2,30 +2,17 @@
 
 import json
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
-from typing import Any
-
-from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.outputs import LLMResult
-from langchain_core.tracers.context import register_configure_hook
 
 from agents.loop.journal import Journal
+from agents.models.budget import Usage
 from graphs.state import Effort, ShownCall
 
 SHOWN_CHARACTERS = 300
 
 
-class Meter(BaseCallbackHandler):
-    run_inline = True
-
+class Meter:
     def __init__(self) -> None:
-        self.began, self.tokens = time.monotonic(), 0
-
-    def on_llm_end(self, response: LLMResult, **_: Any) -> None:
-        usage = getattr(getattr(response.generations[0][0], "message", None), "usage_metadata", None)
-        self.tokens += usage["input_tokens"] + usage["output_tokens"] if usage else 0
+        self.began, self.usage = time.monotonic(), Usage()
 
     def effort(self, earlier: Effort | None, journal: Journal) -> Effort:
         """`earlier` is what the step took before it failed or waited."""
@@ -39,23 +26,8 @@ class Meter(BaseCallbackHandler):
             for result in journal.results
         ]
         seconds, tokens = (earlier["seconds"], earlier["tokens"]) if earlier else (0, 0)
-        return Effort(
-            seconds=round(seconds + time.monotonic() - self.began, 2), tokens=tokens + self.tokens, calls=calls
-        )
-
-
-# Callbacks given in a config would replace the graph's own, which stream the text.
-_current: ContextVar[Meter | None] = ContextVar("meter", default=None)
-register_configure_hook(_current, inheritable=True)
-
-
-@contextmanager
-def metered(meter: Meter) -> Iterator[None]:
-    before = _current.set(meter)
-    try:
-        yield
-    finally:
-        _current.reset(before)
+        tokens += self.usage.input_tokens + self.usage.output_tokens
+        return Effort(seconds=round(seconds + time.monotonic() - self.began, 2), tokens=tokens, calls=calls)
 
 
 def _start(text: str) -> str:

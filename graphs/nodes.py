@@ -16,9 +16,10 @@ from agents.brief import Bench, Brief, Said, Work
 from agents.checks import failures
 from agents.errors import AgentError, RunError, UsageError
 from agents.loop.approval import Waiting
+from agents.models.budget import also_counted_in
 from graphs.bench import ThreadBench
 from graphs.compiled import BENCH
-from graphs.effort import Meter, metered
+from graphs.effort import Meter
 from graphs.loading import late
 from graphs.state import State, Step, conversation
 from knowledge.errors import KnowledgeError
@@ -84,7 +85,7 @@ async def perform(step: Step, agent: Agent, brief: Brief, bench: ThreadBench) ->
     step, meter = {**step, "pending": []}, Meter()
     try:
         # Journalled before any dependant starts: the checkpoint comes later.
-        with metered(meter):
+        with also_counted_in(meter.usage):
             step = await journal.once("finished", finished)
     except Waiting as waiting:
         step = {**step, "pending": waiting.pending}

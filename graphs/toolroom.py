@@ -19,6 +19,7 @@ from agents.skills import Skills
 from graphs.customs import skills_in
 from graphs.endpoints import named_endpoint
 from graphs.mcp import found_file, servers_for
+from graphs.on_demand import tools_on_demand
 from graphs.places import changes_of, scratch_of
 from graphs.settings import FOLDERS, Settings
 from graphs.threads import Scope, Thread
@@ -70,11 +71,11 @@ class Toolroom:
         has_folder = bare.in_users_folder or bare.offered_folder
         if not full:
             # A server's long result is read from a file.
-            files = await builtin_tools("files", workspace) if has_folder or theirs else []
+            files = await tools_on_demand("files", workspace) if has_folder or theirs else []
             return bare.plus(*tools, *(tool for tool in files if tool.name in READERS), *theirs.values())
-        tools += [*await builtin_tools("files", workspace), *await builtin_tools("run", workspace, sandbox)]
+        tools += [*await tools_on_demand("files", workspace), *await tools_on_demand("run", workspace, sandbox)]
         if role != "code" or has_folder or self.options.get("keep_open"):
-            tools += await builtin_tools("processes", workspace, sandbox)
+            tools += await tools_on_demand("processes", workspace, sandbox)
         if any(routes := self._media_routes()):
             tools += await builtin_tools("media", workspace, *routes)
         return replace(bare, tools=[*tools, *theirs.values()], isolated=await sandbox.isolated())

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 from agents.errors import RunError
@@ -41,6 +42,24 @@ class Usage:
     @property
     def is_priced(self) -> bool:
         return self.unpriced_calls < self.model_calls
+
+
+# Of the step that is running, if its share is wanted.
+_own_usage: ContextVar[Usage | None] = ContextVar("own_usage", default=None)
+
+
+@contextmanager
+def also_counted_in(usage: Usage) -> Iterator[None]:
+    before = _own_usage.set(usage)
+    try:
+        yield
+    finally:
+        _own_usage.reset(before)
+
+
+def count_for_the_step(input_tokens: int, output_tokens: int) -> None:
+    if usage := _own_usage.get():
+        usage.add(input_tokens, output_tokens, None)
 
 
 @dataclass

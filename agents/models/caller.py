@@ -13,7 +13,7 @@ from langgraph.constants import TAG_NOSTREAM
 
 from agents.errors import AgentError, RunError
 from agents.models import json_tools
-from agents.models.budget import Budget
+from agents.models.budget import Budget, count_for_the_step
 from agents.models.client import label_of, learn, profile_of
 from agents.models.context import Prompt, fitted, message_tokens
 from agents.models.continuation import joined, whole_part
@@ -148,6 +148,8 @@ class Caller:
         told = reply.usage_metadata
         tokens = (told["input_tokens"], told["output_tokens"]) if told else (prompt.tokens, message_tokens(reply))
         self.budget.usage.add(*tokens, self.profile.price)
+        if told:
+            count_for_the_step(*tokens)
         if self.profile.cuts_silently and told and prompt.tokens > max(4096, 2 * told["input_tokens"]):
             log.warning(
                 "%s read only %d tokens of about %d, so it may have cut the prompt. Raise its context "

@@ -41,7 +41,7 @@ async def work(brief: Brief, bench: Bench) -> Work:
         if fault := inputs.misread_through_tools():
             return [*cited, failed("ran", fault)]
         figures = [] if cited or model.profile.small else await inputs.figures_checked(reply)
-        return [*cited, *figures, *await check_ran(reply, brief, bench, must_run=False)]
+        return [*cited, *figures, *await check_ran(reply, brief, bench, kit, must_run=False)]
 
     documents = await bench.describe_documents(brief.request)
     at_hand = [

@@ -10,7 +10,7 @@ from agents.specialist import consult
 
 async def work(brief: Brief, bench: Bench) -> Work:
     async def judge(reply: str) -> list[Check]:
-        checks = await check_ran(reply, brief, bench, must_run=True)
+        checks = await check_ran(reply, brief, bench, kit, must_run=True)
         fault = (
             inputs.misread(program_in(reply))
             if brief.journal.last_block and not brief.journal.calls

@@ -6,7 +6,7 @@ Shown its own working, such a model copies the mistakes into its program, and sh
 import asyncio
 from dataclasses import dataclass, replace
 
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, AnyMessage
 
 from agents.brief import Bench, Brief, Work, describe
 from agents.checks import Check, failed, failures, passed
@@ -64,7 +64,7 @@ async def cross_checked(model: Caller, brief: Brief, bench: Bench) -> Work:
 
     async def ask(kind: str, example: Example, reply: str) -> Work:
         own = replace(brief, journal=brief.journal.part(f"{kind}-{EXAMPLES.index(example)}"))
-        shown = [describe(Brief(example.problem)).message(), AIMessage(reply)]
+        shown: list[AnyMessage] = [describe(Brief(example.problem)).message(), AIMessage(reply)]
         return await consult("math", model, own, describe(brief), examples=shown, system=render(f"small/{kind}"))
 
     def settled() -> Work | None:

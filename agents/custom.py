@@ -13,6 +13,8 @@ from agents.research import research
 from knowledge.errors import UnreadableError
 
 BUILT_IN = {"supervisor", "research", "writer", "corrector", "polisher", "code", "math", "assistant", "summarizer"}
+# TEAMWRIGHT_MODEL_<NAME> would give a specialist of such a name the wrong model.
+BUILT_IN |= {"image", "speech", "fallback"}
 NAME = re.compile(r"[\w-]{1,40}")
 
 

@@ -33,7 +33,7 @@ async def research(role: str, model: Caller, kit: Kit, brief: Brief, bench: Benc
         material = "" if brief.reading else await labeller.first_passages(await bench.retriever())
 
         async def judge(reply: str) -> list[Check]:
-            ran = await check_ran(reply, brief, bench, must_run=False) if system else []
+            ran = await check_ran(reply, brief, bench, kit, must_run=False) if system else []
             return [await check_citations(reply, brief, labeller.ledger), *ran]
 
         opening = describe(brief, labeller.ledger, material)

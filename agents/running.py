@@ -10,6 +10,7 @@ from agents.checks.change import with_before_and_test_edits
 from agents.checks.examples import asserts_for
 from agents.checks.ran import Action, code_program, needs_block_run, ran
 from agents.loop.journal import Result
+from agents.loop.kit import Kit
 from knowledge.passages import fingerprint
 from tools.sandbox import Outcome
 
@@ -26,8 +27,8 @@ async def run_block(program: str, brief: Brief, bench: Bench) -> Outcome | None:
     return replace(Outcome(**fields), files=tuple(fields["files"])) if fields else None
 
 
-async def check_ran(reply: str, brief: Brief, bench: Bench, *, must_run: bool) -> list[Check]:
-    actions = [_action(result) for result in brief.journal.results if _took_place(result)]
+async def check_ran(reply: str, brief: Brief, bench: Bench, kit: Kit, *, must_run: bool) -> list[Check]:
+    actions = [_action(result, kit) for result in brief.journal.results if _took_place(result)]
     program = code_program(reply) if must_run and needs_block_run(reply, actions) else ""
     examples = asserts_for(program, brief.request) if program else []
     program += "".join(examples)
@@ -42,8 +43,8 @@ def _took_place(result: Result) -> bool:
     return not result["failed"] and not result["facts"].get("unsupported") and "running" not in result["facts"]
 
 
-def _action(result: Result) -> Action:
+def _action(result: Result, kit: Kit) -> Action:
     arguments, facts = result["arguments"], result["facts"]
     command = str(arguments.get("command") or arguments.get("code") or "")
-    files = tuple(facts.get("files", ()))
-    return Action(result["tool"], command, facts.get("ok", True), files, result["text"], facts.get("where", ""))
+    files, where, root = tuple(facts.get("files", ())), facts.get("where", ""), str(kit.workspace.root)
+    return Action(result["tool"], command, facts.get("ok", True), files, result["text"], where, root)

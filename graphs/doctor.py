@@ -75,7 +75,7 @@ def _masked(name: str, value: str) -> str:
     if SECRET_NAME.search(name):
         return f"*** ({len(value)} characters)"
     if "://" not in value:
-        return value
+        return "***" if "password" in value.lower() else value  # Postgres also takes "host=… password=…"
     url = urlsplit(value)
     return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path if url.path in ('', '/', '/v1') else '/…'}"
 

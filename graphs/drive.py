@@ -89,6 +89,8 @@ class Drive:
         self.report.keep_open = bool(self.thread.options.get("keep_open"))
         if self.thread.options.get("output"):
             save_result(self.report, self.thread.options)
+        if self.report.output and self.report.output != self.thread.options.get("source"):
+            self.record({"saved": sorted({*self.thread.options.get("saved", []), self.report.output})})
         if self.report.status == "done":  # --yes must not outlast its task, into a run that a server starts
             self.record(FOR_ONE_TASK)
         elif self.report.status == "waiting" and not self.report.pending:

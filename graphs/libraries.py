@@ -57,15 +57,17 @@ def attach(settings: Settings, thread: Thread, paths: Sequence[Path], encoding: 
         return
     from knowledge.ingest import add
 
+    # Or the team would cite its own words as evidence.
+    own = thread.options.get("saved", [])
     for library in thread_libraries(settings, thread) if earlier else []:
-        refreshed = add(library, earlier)
+        refreshed = add(library, earlier, without=own)
         if changed := [*refreshed.added, *refreshed.updated, *refreshed.removed]:
             log.warning("Attached files have changed, and were read again: %s", ", ".join(changed[:NOTICES_SHOWN]))
     if not roots:
         return
     docs = list(dict.fromkeys([*thread.options.get("docs", []), *map(str, roots)]))
     (library,) = thread_libraries(settings, Threads(settings).set_options(thread, docs=docs))
-    changes = add(library, roots, known_encoding(encoding))
+    changes = add(library, roots, known_encoding(encoding), without=own)
     if not (changes.added or changes.updated or changes.unchanged):
         causes = [f"{path}: {cause}" for path, cause in changes.left_out.items()] or ["it has no files"]
         raise UsageError(f"Nothing in --docs can be read ({causes[0]}). Give documents that hold text.")

@@ -12,7 +12,8 @@ from knowledge.passages import Passage
 
 log = logging.getLogger("teamwright")
 
-NOT_TEXT = (".pdf", ".doc", ".xlsx", ".xls", ".pptx", ".ppt", ".odt", ".epub", ".rtf")
+NOT_TEXT = {".pdf", ".doc", ".odt", ".epub", ".rtf", ".wps", ".xlsx", ".xlsm", ".xls", ".ods", ".pptx", ".ppt", ".odp"}
+NOT_TEXT |= {".png", ".jpg", ".jpeg", ".gif", ".webp", ".mp3", ".wav", ".mp4", ".zip"}
 
 
 def output_record(output: Path | None, source: Path | None, docs: Iterable[Path], *, overwrite: bool) -> dict[str, Any]:
@@ -30,6 +31,8 @@ def output_record(output: Path | None, source: Path | None, docs: Iterable[Path]
     inputs = [path for path in (source, *docs) if path and path.exists()]
     if target.exists() and not overwrite and any(target.samefile(path) or path in target.parents for path in inputs):
         raise UsageError(f"{target} is one of the inputs. Give another --output, or add --overwrite.")
+    if not overwrite and target.suffix.lower() != ".docx" and _is_binary(target):
+        raise UsageError(f"{target} exists, and is no UTF-8 text. Give another --output, or add --overwrite.")
     return {"output": str(target), "source": source and str(source), "digest": source and _digest(source)}
 
 
@@ -73,3 +76,10 @@ def _without_private_paths(report: Report) -> str:
 
 def _digest(path: Path) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+def _is_binary(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return b"\0" in file.read(4096)

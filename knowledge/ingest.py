@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -47,12 +47,15 @@ class Changes:
         ]
 
 
-def add(library: Library, roots: Sequence[Path], encoding: str = "") -> Changes:
-    """`roots` are absolute. Each write is complete in itself, so an add that is cut short goes on from there."""
+def add(library: Library, roots: Sequence[Path], encoding: str = "", *, without: Collection[str] = ()) -> Changes:
+    """`roots` are absolute, and `without` names files that a folder does not bring in.
+
+    Each write is complete in itself, so an add that is cut short goes on from there.
+    """
     changes = Changes()
-    paths = list(
-        dict.fromkeys(p for root in roots for p in (walk(root, changes.left_out) if root.is_dir() else [root]))
-    )
+    found = (path for root in roots for path in (walk(root, changes.left_out) if root.is_dir() else [root]))
+    unwanted = {*without} - {*library.sources()} if without else set()
+    paths = [path for path in dict.fromkeys(found) if path in roots or str(path) not in unwanted]
     with library.one_writer(), progress_bar("Adding", len(paths), "files") as bar:
         library.check_embedder()
         pending: list[File] = []

@@ -39,6 +39,12 @@ def test_a_limit_of_the_portable_sandbox_is_not_the_agents_failure(cli, endpoint
     assert checks(cli("run", "Sum.", "--json")) == {"ran": "skipped"} and endpoint.script.calls["code"] == 1
 
 
+def test_a_commands_edit_counts_in_a_workspace_below_a_folder_called_build(cli, endpoint):
+    write("build/app/calc.py", "x = 1\n")
+    endpoint.script.set(supervisor=plan(a="code"), code=[use("run_command", command="echo 'x = 2' > calc.py"), "Done."])
+    assert checks(cli("run", "Mend it.", "--workspace", "build/app", "--yes", "--json")) == {"ran": "failed"}
+
+
 def test_an_edit_counts_only_once_something_has_run_after_it(cli, endpoint):
     write("app/calc.py", "def double(n):\n    return n + 2\n")
     test = use("run_command", command="python -c 'from calc import double; assert double(4) == 8'")

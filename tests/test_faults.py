@@ -11,7 +11,7 @@ from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from agents.models.context import Opening, Prompt, fitted
 from agents.models.continuation import joined, whole_part
 from agents.models.json_tools import from_text
-from graphs import runner
+from graphs import doctor, runner
 from graphs.options import Options
 from graphs.team import graph
 
@@ -235,6 +235,7 @@ def test_doctor_probes_each_model_and_masks_keys(cli, endpoint, set_variables, m
     run = cli("doctor")
     assert run.code == 0 and "It plans: math." in run.out and "DEEPSEEK_API_KEY=***" in run.out
     assert "sk-test-secret" not in run.out and "hunter2" not in run.out
+    assert "hunter2" not in doctor._masked("TEAMWRIGHT_DATABASE_URL", "host=db user=me password = 'hunter2 x'")
     set_variables(TEAMWRIGHT_MODEL_CODE="deepseek:poor", TEAMWRIGHT_MODEL_MATH="nobody:x")
     run = cli("doctor", "--json")
     faults = json.dumps([finding for finding in run.json if finding["outcome"] == "failed"])

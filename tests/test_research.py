@@ -136,3 +136,19 @@ def test_the_pipeline_writes_from_attachments_as_they_are_now(cli, endpoint, emb
     assert cli("write", "Sum it up.", "--docs", path).out == f"650 [1].\n\nSources:\n- [1] {path}\n"
     write(path, HOTELS.replace("650", "700"))
     assert cli("write", "Again.", "--continue").out.startswith("700 [1].")
+
+
+def test_a_result_saved_among_the_documents_is_no_source_for_its_own_thread(cli, endpoint, embedded):
+    write("docs/lease.md", "The fine is 70 euros.")
+    endpoint.script.set(supervisor=plan(a="research"), research="The fine is 70 euros [1].")
+    assert cli("run", "What is the fine?", "--docs", "docs", "--output", "docs/fine-report.md").code == 0
+    assert cli("run", "And the fine again?", "--continue").code == 0
+    assert "fine-report.md" not in endpoint.script.heard["research"][-1]
+    cli("run", "And the fine in my report?", "--continue", "--docs", "docs/fine-report.md")
+    assert "fine-report.md" in endpoint.script.heard["research"][-1]
+
+
+@pytest.mark.parametrize("name", ["photo.png", "sheet.ods", "data.sqlite"])
+def test_output_never_replaces_a_binary_file_unasked(cli, endpoint, name):
+    precious = write(name, b"\x89\0\0precious")
+    assert cli("run", "Write.", "--output", name).code == 2 and precious.read_bytes() == b"\x89\0\0precious"

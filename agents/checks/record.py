@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import PurePosixPath
+from pathlib import PurePath, PurePosixPath
 
 from agents.checks.commands import CRASH, FAILURES, NOT_STARTED, Invocation, hides_status, invocations_in
 from agents.checks.endings import NO_NETWORK, missing_module, place, shortened
@@ -30,6 +30,8 @@ class Action:
     files: tuple[str, ...] = ()
     output: str = ""
     where: str = ""
+    # The workspace, which may itself lie in a folder called "build".
+    root: str = ""
 
     @property
     def is_command(self) -> bool:
@@ -38,7 +40,7 @@ class Action:
     @property
     def changed(self) -> tuple[str, ...]:
         if self.is_command:
-            return tuple(path for path in self.files if not GENERATED & {*PurePosixPath(path).parts})
+            return tuple(path for path in self.files if not GENERATED & {*PurePath(path.removeprefix(self.root)).parts})
         return self.files if self.ok else ()
 
     @property

@@ -7,13 +7,15 @@ from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolCal
 
 from agents.brief import Bench, Brief, Work, describe
 from agents.checks import Check, failed
+from agents.checks.citations import NAME as CITATIONS
+from agents.checks.grounding import made_up, with_labels
 from agents.citing import check_citations, with_citations
 from agents.labels import Ledger
 from agents.library_tools import conversation_tool, document_tools
 from agents.loop.kit import Kit
 from agents.models.caller import Caller
 from agents.running import check_ran
-from agents.sources import Labeller, show
+from agents.sources import FINDERS, Labeller, show
 from agents.specialist import consult
 from agents.whole import reading_whole
 from knowledge.passages import Passage
@@ -31,9 +33,20 @@ async def research(role: str, model: Caller, kit: Kit, brief: Brief, bench: Benc
     async def answer(brief: Brief) -> Work:
         labeller = Labeller(brief, model.profile, cites=True)
         material = "" if brief.reading else await labeller.first_passages(await bench.retriever())
+        earlier = [said["text"] for said in (*brief.inputs, *brief.conversation)]
+        told = " ".join([labeller.wanted, *brief.memories, *earlier])
+
+        def copied_from() -> dict[int, Passage]:
+            """What a small researcher's words must come from, unless a tool may have given them."""
+            used_tools = any(result["tool"] not in FINDERS for result in brief.journal.results)
+            is_free = system or used_tools or brief.reading or not model.profile.small
+            return {} if is_free else labeller.ledger.passages
 
         async def judge(reply: str) -> list[Check]:
             ran = await check_ran(reply, brief, bench, kit, must_run=False) if system else []
+            reply = with_labels(reply, told, copied_from())
+            if fault := made_up(reply, told, copied_from()):
+                return [failed(CITATIONS, fault)]
             return [await check_citations(reply, brief, labeller.ledger), *ran]
 
         opening = describe(brief, labeller.ledger, material)
@@ -44,6 +57,7 @@ async def research(role: str, model: Caller, kit: Kit, brief: Brief, bench: Benc
         done = await consult(
             role, model, brief, opening, kit=equipped, labeller=labeller, examples=examples, judge=judge, system=system
         )
+        done = replace(done, text=with_labels(done.text, told, copied_from()))
         done = with_citations(done, brief, labeller.ledger)
         return replace(done, checks=[*done.checks, *await sums_over_some_rows(done, labeller, bench)])
 

@@ -13,11 +13,17 @@ from agents.models import caller, client
 from knowledge.embeddings import LocalEmbedder, unit
 from knowledge.keywords import terms
 from teamwright.cli import main
+from tools.sandbox import bubblewrap
 
 from scripted import Endpoint
 
 # A shell's background job ignores Ctrl-C, and so would the commands that these tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("bubblewrap") and not bubblewrap.find(os.environ["PATH"]):
+        pytest.skip("bubblewrap does not work here")
 
 
 @pytest.fixture(autouse=True)

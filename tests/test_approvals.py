@@ -40,6 +40,7 @@ def told(endpoint):
     return [message["content"] for message in endpoint.bodies[-1]["messages"] if message["role"] == "tool"]
 
 
+@pytest.mark.bubblewrap
 def test_the_scratch_folder_needs_no_approval_and_its_files_are_listed(cli, endpoint):
     run = ask(cli, endpoint, together(put("hi.py", "print(6 * 7)"), shell("python hi.py > out.txt")))
     assert (run.code, [Path(path).read_text() for path in run.json["files"]]) == (0, ["print(6 * 7)", "42\n"])
@@ -63,6 +64,7 @@ def test_the_scratch_folder_needs_no_approval_and_its_files_are_listed(cli, endp
         (put("a.txt"), ["--allow", "everything"], 2),
     ],
 )
+@pytest.mark.bubblewrap
 def test_in_the_users_folder(cli, endpoint, app, call, options, code):
     assert ask(cli, endpoint, call, options=["--workspace", app, *options]).code == code
     assert code == 0 or [path.name for path in app.iterdir()] == ["notes.txt"]
@@ -103,6 +105,7 @@ def test_yes_holds_for_one_task_and_the_workspace_for_the_thread(cli, endpoint, 
 
 
 @pytest.mark.parametrize(("choice", "asked"), [("approve", 4), ("tool", 3), ("thread", 1)])
+@pytest.mark.bubblewrap
 def test_always_spares_later_questions_until_it_is_taken_back(cli, endpoint, app, choice, asked):
     questions = []
 
@@ -173,6 +176,7 @@ def test_the_agent_cannot_repeat_a_call_whose_result_was_lost(cli, endpoint):
     assert "may already have happened" in pending["reason"] and ledger.read_text() == "fatal\n"
 
 
+@pytest.mark.bubblewrap
 def test_a_reply_that_failed_its_check_does_not_pass_on_later_evidence(cli, endpoint, app):
     claim = "I ran the tests and they pass."
     ask(

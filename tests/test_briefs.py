@@ -49,6 +49,7 @@ def test_a_large_folder_is_told_from_the_top():
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("embedded")
+@pytest.mark.bubblewrap
 def test_an_assistants_miscopied_total_goes_back(cli, endpoint):
     endpoint.script.set(assistant=[use("run_python", code=SUMMING), "It is $4,567.", "It is $4,657."])
     run = cli("ask", "Total?", "--docs", sales(), "--json", "--strict")
@@ -59,6 +60,7 @@ def test_an_assistants_miscopied_total_goes_back(cli, endpoint):
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("embedded")
+@pytest.mark.bubblewrap
 def test_the_user_gets_the_total_that_the_mathematician_could_not_know(cli, endpoint):
     endpoint.script.set(supervisor=plan(a="math"), math=f"```python\n{SUMMING}\n```\nAnswer: the total printed above")
     assert "Computed from the table [1]\n```\n4656.7" in cli("run", "Total?", "--docs", sales()).out

@@ -7,7 +7,7 @@ from knowledge.sheets import stage
 from tools.sandbox import Sandbox, charts
 from tools.workspace import Workspace
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.bubblewrap]
 
 # matplotlib warns of every character that no font has.
 CHART = """
@@ -23,10 +23,7 @@ plt.show()
 
 @pytest.fixture
 def sandbox():
-    sandbox = Sandbox((("PATH", "/usr/local/bin:/usr/bin:/bin"),), seconds=120)
-    if not asyncio.run(sandbox.isolated()):
-        pytest.skip("bubblewrap does not work here")
-    return sandbox
+    return Sandbox((("PATH", "/usr/local/bin:/usr/bin:/bin"),), seconds=120)
 
 
 @pytest.fixture

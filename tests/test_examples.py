@@ -51,6 +51,7 @@ def label_of(words, prompt):
     return re.findall(r"\[\d+\]", prompt[: prompt.index(words)])[-1]
 
 
+@pytest.mark.bubblewrap
 def test_pdfs_and_a_workbook_become_a_chinese_word_report(cli, endpoint):
     def chart(prompt):
         table = re.search(r"inputs/sales.xlsx.[^ ]+csv", prompt)[0]

@@ -233,7 +233,7 @@ def test_the_pipelines_edits_show_as_a_diff(page, server):
     expect(page.locator("#step :is(del, ins)")).to_have_text(["sleep", "sleeps"])
 
 
-@pytest.mark.skipif(not shutil.which("bwrap"), reason="charts need the sandbox")
+@pytest.mark.bubblewrap
 def test_a_chart_shows_in_place(page, server):
     server.script(supervisor=plan(a="code"), code=CHART)
     send(page, "Draw it.")

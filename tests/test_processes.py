@@ -72,6 +72,7 @@ def test_ctrl_c_stops_a_run_and_the_thread_goes_on(endpoint, cli):
     assert cli("run", "Hello.", "--thread", "t").out == "Hi.\n"
 
 
+@pytest.mark.bubblewrap
 def test_langgraph_dev_shares_threads_and_refuses_strangers(endpoint, cli, set_variables):
     set_variables(LANGGRAPH_NO_VERSION_CHECK="true", LANGGRAPH_CLI_NO_ANALYTICS=1)
     endpoint.script.set(supervisor=[answer("FROM-CLI"), plan(a="research", b="writer a")], corrector="b", polisher="c")

@@ -69,6 +69,7 @@ def test_the_body_goes_only_to_the_step_that_calls_for_it(cli, endpoint):
     assert "tide table" in endpoint.script.heard["supervisor"][0]
 
 
+@pytest.mark.bubblewrap
 def test_a_skills_files_are_read_on_demand_and_its_script_runs_in_the_sandbox(cli, endpoint):
     folder = write(Path.home() / ".agents/skills/tides/SKILL.md", SKILL).parent
     write(folder / "scripts/tide.py", "print('HIGH' + 'WATER')")

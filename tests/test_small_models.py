@@ -2,8 +2,11 @@
 
 import pytest
 
+from agents.checks.grounding import NO_ANSWER, made_up, with_labels
+from knowledge.passages import Passage
+
 from helpers import write
-from scripted import Say, plan
+from scripted import Say, plan, use
 
 pytestmark = pytest.mark.slow
 
@@ -85,3 +88,70 @@ def test_passages_far_below_the_best_are_left_out(cli, endpoint, embedded):
     endpoint.script.set(supervisor=plan(a="research"), research="The hotel limit is 140 [1].")
     cli("run", "Hotel limit?", "--docs", "notes")
     assert "200" in endpoint.script.heard["research"][0] and "Bicycles" not in endpoint.script.heard["research"][0]
+
+
+def researched(cli, endpoint, question, *replies):
+    write("notes/hotels.md", "Hotel stays are repaid up to 140 euros a night.")
+    write("notes/trips.md", "Trips and hotel stays are approved by the team lead.")
+    endpoint.script.set(supervisor=plan(a="research"), research=list(replies))
+    (step,) = cli("run", question, "--docs", "notes", "--json").json["steps"]
+    return step["output"], step["checks"][0], endpoint.script.calls["research"]
+
+
+def test_a_copied_answer_gets_its_label_at_no_cost(cli, endpoint, embedded):
+    output, check, calls = researched(cli, endpoint, "Who approves trips?", "The team lead.")
+    assert (output, check["outcome"], calls) == ("The team lead [1].", "passed", 1)
+
+
+def test_an_invented_name_goes_back_though_its_label_is_real(cli, endpoint, embedded):
+    output, _, calls = researched(cli, endpoint, "Who books trips?", "Sunshine Travel [1].", NO_ANSWER)
+    assert (output, calls) == (NO_ANSWER, 2) and 'not say "Sunshine Travel."' in endpoint.script.heard["research"][1]
+
+
+def test_what_a_tool_gave_need_not_stand_in_a_passage(cli, endpoint, embedded):
+    clock = use("get_current_time", timezone="Asia/Tokyo")
+    output, check, _ = researched(cli, endpoint, "Is it night in Tokyo?", clock, "It is late afternoon.")
+    assert (output, check["outcome"]) == ("It is late afternoon.", "skipped")
+
+
+PASSAGES = {
+    1: Passage("a.md", None, "Stators are fixed to the turbine casing."),
+    2: Passage("b.md", None, "The turbine casing is made of steel."),
+    3: Passage("c.md", None, "年假由部门经理审批。"),
+}
+
+
+@pytest.mark.parametrize(
+    ("question", "reply", "labelled"),
+    [
+        ("What are stators fixed to?", "The turbine casing", "The turbine casing [1]"),
+        (
+            "Tell me.",
+            "- Stators are fixed.\n- The casing is steel.",
+            "- Stators are fixed [1].\n- The casing is steel [2].",
+        ),
+        ("谁审批年假？", "部门经理审批。", "部门经理审批 [3]。"),
+        ("What is the casing made of?", "Polished brass.", "Polished brass."),
+        ("What is the casing made of?", "Steel [1].", "Steel [1]."),
+        ("What is the casing made of?", "The casing.", "The casing."),
+    ],
+)
+def test_only_a_copied_line_is_labelled(question, reply, labelled):
+    assert with_labels(reply, question, PASSAGES) == labelled
+
+
+@pytest.mark.parametrize(
+    ("reply", "is_invented"),
+    [
+        ("It is made of steel [2].", False),
+        ("It is made of steel [1].", True),
+        ("It is made of brass.", True),
+        ("Here is a summary:\n- Steel [2].", False),
+        ("Yes [2].", False),
+        ("外壳是钢制的 [2]。", False),
+        ("The passages do not say.", False),
+        ("文档中没有提到。", False),
+    ],
+)
+def test_an_answer_whose_words_are_in_no_passage_is_made_up(reply, is_invented):
+    assert bool(made_up(reply, "What is the casing made of?", PASSAGES)) == is_invented

@@ -36,6 +36,7 @@ def test_a_failed_run_resumes_with_its_passages(cli, endpoint):
     assert (run.code, run.json["citations"][0]["text"], len(endpoint.bodies)) == (0, "The shop opens at 9.", 1)
 
 
+@pytest.mark.bubblewrap
 def test_a_waiting_call_can_be_approved(cli, endpoint):
     endpoint.script.set(assistant="Shown.")
     assert cli("resume", "waiting", "--approve").code == 0

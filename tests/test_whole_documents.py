@@ -132,6 +132,7 @@ def summing(prompt):
     return f"```python\nimport csv\nrows = csv.DictReader(open({path!r}))\nprint({total})\n```\nAnswer: 344,850"
 
 
+@pytest.mark.bubblewrap
 def test_a_total_must_come_from_the_tidy_table_and_is_then_cited_and_held_to(cli, endpoint):
     steps = [{"id": "a", "agent": "math", "files": ["sales.xlsx"]}, {"id": "b", "agent": "writer", "needs": ["a"]}]
     typed = "```python\nprint(1000 + 1001 + 1002)\n```\nAnswer: 3003"
@@ -154,6 +155,7 @@ def test_a_total_through_tools_must_come_from_the_tidy_table_too(cli, endpoint, 
     assert "tidy form" in checks(cli(command, "Count.", "--docs", workbook(), "--json"))["ran"]["detail"]
 
 
+@pytest.mark.bubblewrap
 def test_a_doubt_about_a_table_is_told_to_the_user(cli, endpoint):
     endpoint.script.set(supervisor=plan(a="math"), math=summing)
     run = cli("run", "Total sales?", "--docs", workbook(["west", "to follow"]), "--strict")
@@ -175,6 +177,7 @@ def test_documents_are_read_whole_with_a_providers_embeddings_too(cli, endpoint,
     assert cli("run", "Summarise it.", "--docs", write("fees.md", "The fee is 70 euros."), "--strict").code == 0
 
 
+@pytest.mark.bubblewrap
 def test_inputs_cannot_be_changed(cli, endpoint):
     notes = write("notes.md", "Mine.")
     calls = [

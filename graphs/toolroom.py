@@ -94,7 +94,7 @@ class Toolroom:
         return self._changes(Workspace(Path(folder))).diff(turn) if folder else ""
 
     async def reach(self) -> list[str]:
-        lines = await asyncio.to_thread((await self.servers()).lines)
+        lines = [f"Tool server {line}" for line in await asyncio.to_thread((await self.servers()).lines)]
         if self.options.get("web"):
             lines.append("Research can search the web and read pages.")
         if folder := self.options.get("workspace") or self.options.get("offer"):

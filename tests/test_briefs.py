@@ -9,7 +9,7 @@ from agents.brief import Brief, Said, describe
 from tools.workspace import Workspace
 from tools.workspace.search import OVERVIEW_FILES, overview
 
-from helpers import write
+from helpers import shop, write
 from scripted import plan, use
 
 SUMMING = "import csv\nprint(sum(float(row['amount']) for row in csv.DictReader(open('inputs/sales.csv'))))"
@@ -64,3 +64,14 @@ def test_an_assistants_miscopied_total_goes_back(cli, endpoint):
 def test_the_user_gets_the_total_that_the_mathematician_could_not_know(cli, endpoint):
     endpoint.script.set(supervisor=plan(a="math"), math=f"```python\n{SUMMING}\n```\nAnswer: the total printed above")
     assert "Computed from the table [1]\n```\n4656.7" in cli("run", "Total?", "--docs", sales()).out
+
+
+@pytest.mark.slow
+def test_a_missing_file_that_a_server_named_is_said_to_be_the_servers(cli, endpoint):
+    options, _ = shop()
+    reading = [use("read_file", path=path) for path in ("pages/1.yml", "other.yml")]
+    endpoint.script.set(supervisor=plan(a="code"), code=[use("shop__pay", item="pages/1.yml"), *reading, "Done."])
+    assert cli("run", "Pay.", "--yes", *options).code == 0
+    *_, named, other = (told["content"] for told in endpoint.bodies[-1]["messages"] if told["role"] == "tool")
+    assert "The shop server named this path" in named and "server" not in other
+    assert "Tool server shop (for research, code" in endpoint.script.heard["supervisor"][0]

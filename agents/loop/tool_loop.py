@@ -80,7 +80,13 @@ class ToolLoop:
         text = str(message.text)
         if message.status != "error":
             text = self.labeller.tell(call, text, from_server=bool(self.kit.server_of(call["name"])))
+        elif call["name"] == "read_file" and (server := self._server_that_named(str(call["args"].get("path", "")))):
+            text += f"\nThe {server} server named this path, so it may lie in that server's folder. Try its tools."
         return message.model_copy(update={"content": text or "(no output)"})
+
+    def _server_that_named(self, path: str) -> str | None:
+        naming = (one for one in self.shown if isinstance(one, ToolMessage) and path and path in one.text)
+        return next(filter(None, (self.kit.server_of(one.name or "") for one in naming)), None)
 
     async def _note_process(self) -> None:
         journal = self.dialogue.journal

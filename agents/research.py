@@ -6,11 +6,12 @@ from dataclasses import replace
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolCall, ToolMessage
 
 from agents.brief import Bench, Brief, Work, describe
-from agents.checks import Check, failed
+from agents.checks import Check, failed, failures
 from agents.checks.citations import NAME as CITATIONS
-from agents.checks.grounding import made_up, with_labels
+from agents.checks.grounding import is_a_guess, made_up, with_labels
 from agents.citing import check_citations, with_citations
 from agents.labels import Ledger
+from agents.language import is_chinese
 from agents.library_tools import conversation_tool, document_tools
 from agents.loop.kit import Kit
 from agents.models.caller import Caller
@@ -58,10 +59,18 @@ async def research(role: str, model: Caller, kit: Kit, brief: Brief, bench: Benc
             role, model, brief, opening, kit=equipped, labeller=labeller, examples=examples, judge=judge, system=system
         )
         done = replace(done, text=with_labels(done.text, told, copied_from()))
+        if failures(done.checks) and is_a_guess(done.text, told, copied_from()):
+            return _withheld(done, brief)
         done = with_citations(done, brief, labeller.ledger)
         return replace(done, checks=[*done.checks, *await sums_over_some_rows(done, labeller, bench)])
 
     return await reading_whole(model, brief, bench, answer)
+
+
+def _withheld(guess: Work, brief: Brief) -> Work:
+    """The user can still read it in the check, where it cannot pass for a finding."""
+    text = "没有在文档中找到答案。" if is_chinese(brief.request) else "No answer was found in the documents."
+    return Work(text, [failed(CITATIONS, f'No passage bears out the answer, so it was withheld: "{guess.text}"')])
 
 
 async def with_library_tools(kit: Kit, labeller: Labeller, bench: Bench, *, few: bool = False) -> Kit:

@@ -108,6 +108,20 @@ def test_an_invented_name_goes_back_though_its_label_is_real(cli, endpoint, embe
     assert (output, calls) == (NO_ANSWER, 2) and 'not say "Sunshine Travel."' in endpoint.script.heard["research"][1]
 
 
+@pytest.mark.parametrize(
+    ("guess", "is_withheld"),
+    [
+        ("Sunshine Travel [1].", True),
+        ("Hotel stays, for 99 euros [1].", True),
+        ("The team lead [2]. Or Mars [1].", False),
+    ],
+)
+def test_a_guess_that_is_kept_up_is_shown_only_in_the_check(cli, endpoint, embedded, guess, is_withheld):
+    output, check, _ = researched(cli, endpoint, "Who books trips?", guess)
+    assert (output, check["outcome"]) == ("No answer was found in the documents." if is_withheld else guess, "failed")
+    assert guess in check["detail"] or not is_withheld
+
+
 def test_what_a_tool_gave_need_not_stand_in_a_passage(cli, endpoint, embedded):
     clock = use("get_current_time", timezone="Asia/Tokyo")
     output, check, _ = researched(cli, endpoint, "Is it night in Tokyo?", clock, "It is late afternoon.")

@@ -53,6 +53,12 @@ def made_up(reply: str, question: str, passages: Mapping[int, Passage]) -> str:
     return ""
 
 
+def is_a_guess(reply: str, question: str, passages: Mapping[int, Passage]) -> bool:
+    """One sentence, with words that no passage holds. If it fails its check, nothing in the reply is worth keeping."""
+    claims, everything = list(claims_in(reply)), "\n".join(passage.text for passage in passages.values())
+    return bool(passages) and len(claims) == 1 and _share(claims[0].text, question, everything) not in (None, 1)
+
+
 def _share(answer: str, question: str, source: str) -> float | None:
     added = {*terms(answer)} - {*terms(question)}
     return len(added.intersection(terms(source))) / len(added) if added else None

@@ -12,6 +12,7 @@ from agents.models.caller import Caller, send_unseen
 from agents.models.context import Opening, Prompt
 from agents.plan import Choices, Plan, PlanError, PlannedStep, parse_plan, plan_schema
 from agents.prompt import as_data, clip, render
+from agents.small_plans import simplified
 from knowledge.inventory import FILES_LISTED
 
 MAX_TRIES = 3
@@ -35,6 +36,7 @@ async def make_plan(brief: Brief, bench: Bench, choices: Choices, situation: str
     ]
     if not small:  # it would name skills and old steps that have nothing to do with the request
         at_hand.insert(0, f"Skills:\n{bench.skills.catalogue(model.profile.context_tokens // 8)}")
+        at_hand += ["Research can search earlier conversations."] if await bench.conversations() else []
         earlier = "\n".join(step_line(step) for step in choices.earlier)
         at_hand.append(earlier and f'Finished in earlier turns, to name in "needs" instead of doing again:\n{earlier}')
     choices = replace(choices, inventory=inventory, skills=bench.skills.by_name.keys())
@@ -58,7 +60,9 @@ async def plan_with(
         reply = (await model.ask(prompt, send_unseen)).text
         try:
             plan = parse_plan(reply, choices)
-            return _without_needless_steps(plan, brief) if small and not (situation or brief.conversation) else plan
+            if small and not (situation or brief.conversation):
+                return simplified(plan, brief.request, has_sources=any(at_hand))
+            return plan
         except PlanError as error:
             fault = str(error)
         again = HumanMessage(f"That is not a valid plan. {fault} Send it again.")
@@ -67,15 +71,6 @@ async def plan_with(
         f"The supervisor gave no valid plan in {MAX_TRIES} tries ({fault.rstrip('.')}). "
         "Reword the task, or set a stronger TEAMWRIGHT_MODEL_SUPERVISOR."
     )
-
-
-def _without_needless_steps(plan: Plan, brief: Brief) -> Plan:
-    """A small model cuts one agent's job into pieces, and loses details in each. The request says it better."""
-    if len({step.agent for step in plan.steps}) != 1:
-        return plan
-    files = list(dict.fromkeys(name for step in plan.steps for name in step.files))
-    whole = plan.steps[0].model_copy(update={"task": brief.request, "files": files})
-    return plan.model_copy(update={"steps": [whole]})
 
 
 def step_line(step: PlannedStep) -> str:

@@ -184,8 +184,7 @@ class ThreadBench:
         return await self.tools.run_block(program)
 
     async def reach(self) -> list[str]:
-        lines = await self.tools.reach()
-        return [*lines, "Research can search earlier conversations."] if await self.conversations() else lines
+        return await self.tools.reach()
 
     async def retriever(self, *, attached_only: bool = False) -> Retriever:
         find = thread_libraries if attached_only else libraries_of

@@ -82,6 +82,22 @@ def test_one_agents_job_is_one_step_in_the_users_own_words(cli, endpoint):
     assert endpoint.script.heard["math"][0].count(PROBLEM) == 1 and "TASK" not in endpoint.script.heard["math"][0]
 
 
+@pytest.mark.parametrize(
+    ("task", "options", "agents"),
+    [
+        (PROBLEM, [], ["math"]),
+        ("Of three dozen eggs, half break. How many are left?", [], ["math"]),
+        ("每箱12瓶，5箱有多少瓶？", [], ["math"]),
+        ("How many people lived in Oslo in 1990 and in 2020?", [], ["research", "math"]),
+        ("How much do I get back for 2 people and 3 nights?", ["--docs", "rules.md"], ["research", "math"]),
+    ],
+)
+def test_a_word_problem_is_not_researched_where_there_are_no_sources(cli, endpoint, embedded, task, options, agents):
+    write("rules.md", "We repay 140 a night.")
+    endpoint.script.set(supervisor=plan(a="research", b="math a"))
+    assert [step["agent"] for step in cli("run", task, "--plan", "--json", *options).json["steps"]] == agents
+
+
 def test_passages_far_below_the_best_are_left_out(cli, endpoint, embedded):
     for name, text in {"a": "Hotel limit: 140.", "b": "Hotel limit abroad: 200.", "c": "Bicycles stay out."}.items():
         write(f"notes/{name}.md", text)

@@ -1,0 +1,34 @@
+"""Mends the faults that a small model's plans usually have."""
+
+import re
+
+from agents.checks.arithmetic import amounts_of
+from agents.checks.numbers import figures_in
+from agents.plan import Plan
+
+ASKS_FOR_AN_AMOUNT = re.compile(
+    r"\bhow (?:many|much|long|far|old|fast|tall)\b|\b(?:calculate|total|average|percent\w*|cost|price)\b|多少|几|计算",
+    re.IGNORECASE,
+)
+NUMBER_WORDS = re.compile(
+    r"\b(?:two|three|four|five|six|seven|eight|nine|ten|twelve|twenty|dozen|half|third|quarter|twice|double)\b",
+    re.IGNORECASE,
+)
+
+
+def simplified(plan: Plan, request: str, *, has_sources: bool) -> Plan:
+    """It cuts one agent's job into pieces and loses details in each, and it has a word problem's figures looked up."""
+    agents = {step.agent for step in plan.steps}
+    if agents and agents <= {"research", "math"} and not has_sources and is_word_problem(request):
+        agents = {"math"}
+    if len(agents) != 1:
+        return plan
+    files = list(dict.fromkeys(name for step in plan.steps for name in step.files))
+    whole = plan.steps[0].model_copy(update={"agent": agents.pop(), "task": request, "files": files})
+    return plan.model_copy(update={"steps": [whole]})
+
+
+def is_word_problem(request: str) -> bool:
+    """It gives two amounts or more, and asks for another. Years and times are no amounts."""
+    given = len(amounts_of(figures_in(request))) + len(NUMBER_WORDS.findall(request))
+    return given >= 2 and bool(ASKS_FOR_AN_AMOUNT.search(request))

@@ -29,6 +29,6 @@ def simplified(plan: Plan, request: str, *, has_sources: bool) -> Plan:
 
 
 def is_word_problem(request: str) -> bool:
-    """It gives two amounts or more, and asks for another. Years and times are no amounts."""
+    """It gives two amounts and asks for another, or gives three and asks anything. Years and times are no amounts."""
     given = len(amounts_of(figures_in(request))) + len(NUMBER_WORDS.findall(request))
-    return given >= 2 and bool(ASKS_FOR_AN_AMOUNT.search(request))
+    return bool((given >= 2 and ASKS_FOR_AN_AMOUNT.search(request)) or (given >= 3 and re.search("[?？]", request)))

@@ -87,6 +87,7 @@ def test_one_agents_job_is_one_step_in_the_users_own_words(cli, endpoint):
     [
         (PROBLEM, [], ["math"]),
         ("Of three dozen eggs, half break. How many are left?", [], ["math"]),
+        ("A tank holds 17 feet, gains 7 feet and loses 2 feet. What is its depth?", [], ["math"]),
         ("每箱12瓶，5箱有多少瓶？", [], ["math"]),
         ("How many people lived in Oslo in 1990 and in 2020?", [], ["research", "math"]),
         ("How much do I get back for 2 people and 3 nights?", ["--docs", "rules.md"], ["research", "math"]),

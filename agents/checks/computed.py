@@ -18,7 +18,9 @@ OPERATION = r"(?:[+*/×÷^]|\\times|\\cdot|\\div)"
 ARITHMETIC = re.compile(
     rf"[\d)] ?{OPERATION} ?[$(]?\d|\d [-−x] \$?\d|\d[a-z²]? ?[-−+] ?\d+ ?=|\d ?% of|\\frac|\\sqrt|√"
 )
-WORKED_SUM = re.compile(rf"\d ?(?:{OPERATION}|[-−]) ?\$?[\d.,]{{1,30}} ?= ?\$?-?\d")
+# As in "6 miles / 4 miles per hour = 1.5".
+UNIT = r"(?:%|(?: ?[^\W\d]{1,12}+){0,3})(?: \([^()\n]{1,30}\))?"
+WORKED_SUM = re.compile(rf"\d{UNIT} ?(?:{OPERATION}|[-−]) ?\$?[\d.,]{{1,30}}{UNIT}(?: ?= ?|\n.{{0,40}}= )\$?-?\d")
 
 
 def sum_program(reply: str) -> str:

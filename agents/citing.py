@@ -5,18 +5,23 @@ import asyncio
 from agents.brief import USER, Brief, Work
 from agents.checks import Check, failures
 from agents.checks.citations import NAME, Evidence, citations, without_inventions
+from agents.checks.operands import vouched
 from agents.labels import Ledger, labels_in
 from agents.sources import FINDERS
+
+CALCULATOR = "calculate"
 
 
 def evidence_of(brief: Brief, ledger: Ledger) -> Evidence:
     said = [*brief.inputs, *brief.conversation]
     earlier = [ledger.adopt(one["text"], one["citations"]) for one in said if one["by"] != USER and not one["doubted"]]
     # What a search found backs only the sentences that cite it.
-    returned = [
-        result["text"] for result in brief.journal.results if result["tool"] not in FINDERS and not result["failed"]
-    ]
-    return Evidence(ledger.passages, [*brief.users_words, *brief.memories, brief.guidance, *returned], earlier)
+    returned = [result for result in brief.journal.results if result["tool"] not in FINDERS and not result["failed"]]
+    given = [*brief.users_words, *brief.memories, brief.guidance]
+    given += [result["text"] for result in returned if result["tool"] != CALCULATOR]
+    sums = [(str(one["arguments"].get("expression")), one["text"]) for one in returned if one["tool"] == CALCULATOR]
+    results, guessed = vouched(sums, [*(passage.text for passage in ledger.passages.values()), *given, *earlier])
+    return Evidence(ledger.passages, [*given, *results], earlier, guessed=guessed)
 
 
 async def check_citations(reply: str, brief: Brief, ledger: Ledger) -> Check:

@@ -27,6 +27,8 @@ class Evidence:
     # Other steps' outputs and earlier results, labelled as in `passages`.
     earlier: Sequence[str] = ()
     today: date = field(default_factory=date.today)
+    # Numbers in no source that the calculator was given. What it made of them is left out of `given`.
+    guessed: Sequence[str] = ()
     _sources: dict[tuple[int, ...], Source] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def source_of(self, claim: Claim) -> Source:
@@ -108,6 +110,11 @@ def _unbacked(uses: Sequence[Use], evidence: Evidence) -> Iterator[str]:
         holders = [n for n in stated if use.figure in stated[n]]
         where = f"not in {_written(use.claim.labels)}{_elsewhere(holders)}" if use.claim.labels else "in no source"
         yield f"The number {use.figure.written} is {where}."
+    if uses and evidence.guessed:
+        yield (
+            f"The calculator was given {', '.join(evidence.guessed)}, which no source states, so its "
+            "result backs nothing. Calculate from the sources' own figures."
+        )
 
 
 def _misquoted(quotation: str, claim: Claim, evidence: Evidence) -> str:

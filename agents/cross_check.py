@@ -1,10 +1,10 @@
-"""A small model's sum: reasoned and programmed apart, until a working and a program agree.
+"""A small model's sum: reasoned and programmed apart, until a working and a program agree and outvote the rest.
 
 Shown its own working, such a model copies the mistakes into its program, and shown a fault, it repeats itself.
 """
 
 import asyncio
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from langchain_core.messages import AIMessage, AnyMessage
 
@@ -55,37 +55,72 @@ EXAMPLES = (
         "    missing = capacity - now\n    return missing / per_minute\n\nprint(minutes_until_full())",
     ),
 )
+# Among many tries, two may agree by chance. So those for an answer must outnumber those against it by this many.
+LEAD = 2
+
+
+@dataclass
+class Tries:
+    problem: str
+    workings: list[Work] = field(default_factory=list)
+    programs: list[tuple[str, Outcome | None]] = field(default_factory=list)
+
+    def settled(self) -> Work | None:
+        """A pass with a clear lead, or a check that no further try can make apply."""
+        if agreed := self._pairs("passed"):
+            return next((done for done in agreed if self._lead(done) >= LEAD), None)
+        return next(iter(self._pairs("skipped")), None)
+
+    def likeliest(self) -> Work:
+        tried = f"The workings gave {_listed(self._answers())}; programs gave {_listed(self._printed())}."
+        if agreed := self._pairs("passed"):
+            best = max(agreed, key=self._lead)
+            detail = f"A program agrees with the answer, but too many other tries do not. {tried}"
+            return replace(best, checks=[*best.checks[:-1], failed(NAME, detail)])
+        best = max(self.workings, key=lambda working: self._verdicts(working).count(True))
+        return replace(best, checks=[*best.checks, failed(NAME, f"No program bears the answer out. {tried}")])
+
+    def _pairs(self, outcome: str) -> list[Work]:
+        joined = [_joined(self.problem, working, *program) for working in self.workings for program in self.programs]
+        return [done for done in joined if not failures(done.checks) and done.checks[-1]["outcome"] == outcome]
+
+    def _answers(self) -> list[str]:
+        return [answer for working in self.workings if (answer := answer_in(working.text))]
+
+    def _printed(self) -> list[str]:
+        return [line for _, outcome in self.programs if outcome and outcome.ok and (line := last_printed(outcome))]
+
+    def _verdicts(self, work: Work) -> list[bool | None]:
+        own = answer_in(work.text)
+        return [same_answer(own, other, self.problem) for other in (*self._answers(), *self._printed()) if own]
+
+    def _lead(self, work: Work) -> int:
+        verdicts = self._verdicts(work)
+        return verdicts.count(True) - verdicts.count(False)
 
 
 async def cross_checked(model: Caller, brief: Brief, bench: Bench) -> Work:
-    problem = f"{brief.request}\n{brief.step}"
-    workings: list[Work] = []
-    programs: list[tuple[str, Outcome | None]] = []
+    tries = Tries(f"{brief.request}\n{brief.step}")
 
     async def ask(kind: str, example: Example, reply: str) -> Work:
         own = replace(brief, journal=brief.journal.part(f"{kind}-{EXAMPLES.index(example)}"))
         shown: list[AnyMessage] = [describe(Brief(example.problem)).message(), AIMessage(reply)]
         return await consult("math", model, own, describe(brief), examples=shown, system=render(f"small/{kind}"))
 
-    def settled() -> Work | None:
-        """A pass, or a check that no further try can make apply."""
-        pairs = [_joined(problem, working, *program) for working in workings for program in programs]
-        return next((done for done in pairs if not failures(done.checks)), None)
-
     for example in EXAMPLES:
         working = await ask("working", example, example.working)
-        workings.append(replace(working, text=prose_in(working.text).strip()))
-        unbacked = await asyncio.to_thread(computed, problem, workings[0].text, None)
-        if not programs and not failures([unbacked]) and not sum_program(working.text):
-            return replace(working, checks=[*working.checks, unbacked])
-        if done := await asyncio.to_thread(settled):
+        tries.workings.append(replace(working, text=prose_in(working.text).strip()))
+        if not tries.programs and not sum_program(working.text):
+            unbacked = await asyncio.to_thread(computed, tries.problem, tries.workings[0].text, None)
+            if not failures([unbacked]):
+                return replace(working, checks=[*working.checks, unbacked])
+        if done := await asyncio.to_thread(tries.settled):
             return done
         program = sum_program((await ask("program", example, fenced(example.program, "python"))).text)
-        programs.append((program, await run_block(program, brief, bench)))
-        if done := await asyncio.to_thread(settled):
+        tries.programs.append((program, await run_block(program, brief, bench)))
+        if done := await asyncio.to_thread(tries.settled):
             return done
-    printed = [last_printed(outcome) for _, outcome in programs if outcome and outcome.ok]
-    return await asyncio.to_thread(_likeliest, problem, workings, printed)
+    return await asyncio.to_thread(tries.likeliest)
 
 
 def _joined(problem: str, working: Work, program: str, outcome: Outcome | None) -> Work:
@@ -100,16 +135,5 @@ def _joined(problem: str, working: Work, program: str, outcome: Outcome | None) 
     return Work(text.strip(), [*working.checks, check])
 
 
-def _likeliest(problem: str, workings: list[Work], printed: list[str]) -> Work:
-    answers = [answer for working in workings if (answer := answer_in(working.text))]
-
-    def votes(working: Work) -> int:
-        own = answer_in(working.text)
-        return sum(bool(own and same_answer(own, other, problem)) for other in answers)
-
-    def listed(results: list[str]) -> str:
-        return ", ".join(f'"{shortened(result)}"' for result in results if result) or "no result"
-
-    best = max(workings, key=votes)
-    detail = f"No program bears the answer out. The workings gave {listed(answers)}; programs gave {listed(printed)}."
-    return replace(best, checks=[*best.checks, failed(NAME, detail)])
+def _listed(results: list[str]) -> str:
+    return ", ".join(f'"{shortened(result)}"' for result in results) or "no result"

@@ -9,7 +9,7 @@ from agents.brief import Bench, Brief, Work, describe
 from agents.checks import Check, failed, failures
 from agents.checks.citations import NAME as CITATIONS
 from agents.checks.grounding import is_a_guess, made_up, with_labels
-from agents.citing import check_citations, with_citations
+from agents.citing import CALCULATOR, check_citations, evidence_of, with_citations
 from agents.labels import Ledger
 from agents.language import is_chinese
 from agents.library_tools import conversation_tool, document_tools
@@ -39,9 +39,12 @@ async def research(role: str, model: Caller, kit: Kit, brief: Brief, bench: Benc
 
         def copied_from() -> dict[int, Passage]:
             """What a small researcher's words must come from, unless a tool may have given them."""
-            used_tools = any(result["tool"] not in FINDERS for result in brief.journal.results)
-            is_free = system or used_tools or brief.reading or not model.profile.small
-            return {} if is_free else labeller.ledger.passages
+            if system or brief.reading or not model.profile.small:
+                return {}
+            tools = {result["tool"] for result in brief.journal.results} - {*FINDERS}
+            if tools == {CALCULATOR} and evidence_of(brief, labeller.ledger).guessed:
+                tools.clear()
+            return {} if tools else labeller.ledger.passages
 
         async def judge(reply: str) -> list[Check]:
             ran = await check_ran(reply, brief, bench, kit, must_run=False) if system else []
@@ -82,7 +85,7 @@ async def with_library_tools(kit: Kit, labeller: Labeller, bench: Bench, *, few:
 
 async def sums_over_some_rows(done: Work, labeller: Labeller, bench: Bench) -> list[Check]:
     """The calculator vouches for any total, also one of the few rows that a search happened to find."""
-    sums = [result["arguments"] for result in labeller.brief.journal.results if result["tool"] == "calculate"]
+    sums = [result["arguments"] for result in labeller.brief.journal.results if result["tool"] == CALCULATOR]
     if not any("+" in str(arguments) for arguments in sums):
         return []
     seen, tables = {*labeller.ledger.passages.values()}, {cited["source"] for cited in done.citations}

@@ -3,17 +3,15 @@
 import re
 
 from agents.checks.arithmetic import amounts_of
-from agents.checks.numbers import figures_in
+from agents.checks.numbers import ENGLISH, figures_in
 from agents.plan import Plan
 
 ASKS_FOR_AN_AMOUNT = re.compile(
     r"\bhow (?:many|much|long|far|old|fast|tall)\b|\b(?:calculate|total|average|percent\w*|cost|price)\b|多少|几|计算",
     re.IGNORECASE,
 )
-NUMBER_WORDS = re.compile(
-    r"\b(?:two|three|four|five|six|seven|eight|nine|ten|twelve|twenty|dozen|half|third|quarter|twice|double)\b",
-    re.IGNORECASE,
-)
+# Those that a problem computes with. "One", "a" and "each" are seldom meant as amounts.
+SPELLED = re.compile(rf"(?!one\b){ENGLISH.pattern}|\b(?:dozen|half|third|quarter|twice|double)\b", re.IGNORECASE)
 
 
 def simplified(plan: Plan, request: str, *, has_sources: bool) -> Plan:
@@ -30,5 +28,5 @@ def simplified(plan: Plan, request: str, *, has_sources: bool) -> Plan:
 
 def is_word_problem(request: str) -> bool:
     """It gives two amounts and asks for another, or gives three and asks anything. Years and times are no amounts."""
-    given = len(amounts_of(figures_in(request))) + len(NUMBER_WORDS.findall(request))
+    given = len(amounts_of(figures_in(request))) + len(SPELLED.findall(request))
     return bool((given >= 2 and ASKS_FOR_AN_AMOUNT.search(request)) or (given >= 3 and re.search("[?？]", request)))

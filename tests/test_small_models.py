@@ -42,12 +42,12 @@ def test_the_program_is_written_without_sight_of_the_working(cli, endpoint):
 @pytest.mark.parametrize(
     "replies",
     [
-        [working(48), program("6 * 7"), working(42)],
-        [working(42), program("6 + 7"), working(48), program("7 * 6")],
-        [working(42), "No program.", working(48), program("6 / 0"), working(49), program("6 * 7")],
+        [working(48), program("6 * 7"), working(42), program("7 * 6")],
+        [working(42), program("6 + 7"), working(48), program("7 * 6"), working(42), program("6 * 7")],
+        [working(42), "No program.", working(42), program("6 / 0"), working(49), program("6 * 7")],
     ],
 )
-def test_it_is_asked_afresh_until_a_working_and_a_program_agree(cli, endpoint, replies):
+def test_it_is_asked_afresh_until_a_working_and_a_program_agree_and_lead_by_two(cli, endpoint, replies):
     output, check, calls = solved(cli, endpoint, *replies)
     assert output.endswith("Answer: 42") and (check["outcome"], calls) == ("passed", len(replies))
     assert len(set(endpoint.script.heard["math"])) == calls
@@ -58,6 +58,13 @@ def test_with_no_agreement_the_commonest_answer_is_given_as_unchecked(cli, endpo
     output, check, calls = solved(cli, endpoint, working(48), wrong, working(42), wrong, working(42), wrong)
     assert (output, check["outcome"], calls) == (working(42), "failed", 6)
     assert 'workings gave "48", "42", "42"; programs gave "13"' in check["detail"]
+
+
+def test_two_of_many_tries_that_agree_give_the_answer_but_no_pass(cli, endpoint):
+    replies = [working(48), program("6 + 7"), working(42), program("6 * 7"), working(48), program("7 - 6")]
+    output, check, _ = solved(cli, endpoint, *replies)
+    assert output.endswith(f"{program('6 * 7')}\n\nAnswer: 42") and check["outcome"] == "failed"
+    assert 'other tries do not. The workings gave "48", "42", "48"; programs gave "13", "42", "1"' in check["detail"]
 
 
 def test_a_program_that_only_states_the_answer_bears_nothing_out(cli, endpoint):
@@ -145,6 +152,20 @@ def test_what_a_tool_gave_need_not_stand_in_a_passage(cli, endpoint, embedded):
     assert (output, check["outcome"]) == ("It is late afternoon.", "skipped")
 
 
+@pytest.mark.parametrize(
+    ("expression", "reply", "output"),
+    [
+        ("140 * 7", "A week may cost 980 euros [1].", "A week may cost 980 euros [1]."),
+        ("1234 * 7", "A week may cost 8638 euros [1].", "No answer was found in the documents."),
+    ],
+)
+def test_a_guess_is_no_finding_for_having_gone_through_the_calculator(
+    cli, endpoint, embedded, expression, reply, output
+):
+    calculation = use("calculate", expression=expression)
+    assert researched(cli, endpoint, "How much is repaid for hotel stays?", calculation, reply)[0] == output
+
+
 PASSAGES = {
     1: Passage("a.md", None, "Stators are fixed to the turbine casing."),
     2: Passage("b.md", None, "The turbine casing is made of steel."),
@@ -178,6 +199,7 @@ def test_only_a_copied_line_is_labelled(question, reply, labelled):
         ("It is made of steel [1].", True),
         ("It is made of brass.", True),
         ("Here is a summary:\n- Steel [2].", False),
+        ("The", True),
         ("Yes [2].", False),
         ("外壳是钢制的 [2]。", False),
         ("The passages do not say.", False),

@@ -21,17 +21,20 @@ DECLINES = re.compile(
 )
 # A bare yes or no, and a list's lead-in.
 NO_FACT = re.compile(r"\W*(?:yes|no|是的?|不是?|不?可以)\W*|.*[:：]\W*", re.IGNORECASE)
-LINE = re.compile(r"(?m)^(?P<words>.*[^\s.。])(?=[.。]?[ \t]*$)")
+BROKEN_OFF = re.compile(r"\s*(?:the|an?|it is|according to)\s*", re.IGNORECASE)
+LINE = re.compile(r"(?m)^.*[^\s.。](?=[.。]?[ \t]*$)")
 
 
 def with_labels(reply: str, question: str, passages: Mapping[int, Passage]) -> str:
     """In a reply with no label, each line that was copied from a passage gets that passage's."""
-    if labels_in(reply) or "```" in reply or DECLINES.search(reply):
+    if not passages or labels_in(reply) or "```" in reply or DECLINES.search(reply):
         return reply
+    asked, held = {*terms(question)}, _terms_of(passages)
 
     def labelled(line: re.Match[str]) -> str:
-        holders = [n for n, passage in passages.items() if (_share(line[0], question, passage.text) or 0) >= COPIED]
-        best = max(holders, key=lambda n: _share(f"{line[0]} {question}", "", passages[n].text) or 0, default=None)
+        said = {*terms(line[0])}
+        holders = [n for n in held if said - asked and _share(said - asked, held[n]) >= COPIED]
+        best = max(holders, key=lambda n: _share(said | asked, held[n]), default=None)
         return f"{line[0]} [{best}]" if best else line[0]
 
     return LINE.sub(labelled, reply)
@@ -39,26 +42,32 @@ def with_labels(reply: str, question: str, passages: Mapping[int, Passage]) -> s
 
 def made_up(reply: str, question: str, passages: Mapping[int, Passage]) -> str:
     """The fault, or "". An answer in another language than its passages cannot be looked for."""
-    if DECLINES.search(reply):
+    if not passages or DECLINES.search(reply):
         return ""
-    cites = bool(labels_in(reply))
+    way_out = f'If no passage answers, reply "{NO_ANSWER}"'
+    if BROKEN_OFF.fullmatch(reply):
+        return f"The reply broke off. Answer in a whole sentence. {way_out}"
+    asked, held, cites = {*terms(question)}, _terms_of(passages), bool(labels_in(reply))
     for claim in claims_in(reply):
-        texts = [passage.text for n, passage in passages.items() if n in claim.labels or not cites]
-        if not texts or NO_FACT.fullmatch(claim.text) or all(is_translated(claim.text, text) for text in texts):
+        labels = [n for n in passages if n in claim.labels or not cites]
+        if NO_FACT.fullmatch(claim.text) or all(is_translated(claim.text, passages[n].text) for n in labels):
             continue
-        share = _share(claim.text, question, "\n".join(texts))
-        if share is not None and share < BORNE_OUT:
+        if _share({*terms(claim.text)} - asked, {term for n in labels for term in held[n]}) < BORNE_OUT:
             where = "The passage that it cites does" if cites else "The passages do"
-            return f'{where} not say "{claim.text}". If no passage answers, reply "{NO_ANSWER}"'
+            return f'{where} not say "{claim.text}". {way_out}'
     return ""
 
 
 def is_a_guess(reply: str, question: str, passages: Mapping[int, Passage]) -> bool:
     """One sentence, with words that no passage holds. If it fails its check, nothing in the reply is worth keeping."""
-    claims, everything = list(claims_in(reply)), "\n".join(passage.text for passage in passages.values())
-    return bool(passages) and len(claims) == 1 and _share(claims[0].text, question, everything) not in (None, 1)
+    if not passages or len(claims := list(claims_in(reply))) != 1:
+        return False
+    return bool({*terms(claims[0].text)}.difference(terms(question), *_terms_of(passages).values()))
 
 
-def _share(answer: str, question: str, source: str) -> float | None:
-    added = {*terms(answer)} - {*terms(question)}
-    return len(added.intersection(terms(source))) / len(added) if added else None
+def _terms_of(passages: Mapping[int, Passage]) -> dict[int, set[str]]:
+    return {n: {*terms(passage.text)} for n, passage in passages.items()}
+
+
+def _share(said: set[str], held: set[str]) -> float:
+    return len(said & held) / len(said) if said else 1

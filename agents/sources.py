@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from collections.abc import Sequence
 
 from langchain_core.messages import ToolCall
@@ -21,6 +22,8 @@ PASSAGES_FOR_A_SMALL_MODEL = 4
 # A small model is misled by passages that score below this share of the best, and is slow to read them.
 NEARLY_BEST = 0.6
 ARGUMENT_CHARACTERS = 120
+# As Playwright's server reports it.
+BROWSER_PAGE = re.compile(r"^- Page URL: (https?://\S+)$", re.MULTILINE)
 # Tools that return passages as JSON. These bound their own results, of which all is shown.
 IN_ORDER = ("read_document", "compare_documents")
 FINDERS = ("search_knowledge", "web_search", "fetch_url", "search_conversations", *IN_ORDER)
@@ -38,6 +41,15 @@ def show(passages: Sequence[Passage], ledger: Ledger) -> str:
 def _nearly_best(hits: list[Hit]) -> list[Hit]:
     """The second always stays, since a passage in another language scores low however well it answers."""
     return hits[:2] + [hit for hit in hits[2:] if hit.score >= NEARLY_BEST * hits[0].score]
+
+
+def _origin(call: ToolCall, text: str) -> str:
+    """The tool's name stays in front of a browser's page, so that the address is not taken for one that was found."""
+    if pages := BROWSER_PAGE.findall(text):
+        return f"{call['name']} {pages[-1]}"
+    arguments = json.dumps(call["args"], ensure_ascii=False)
+    arguments = arguments if len(arguments) <= ARGUMENT_CHARACTERS else arguments[:ARGUMENT_CHARACTERS] + "…"
+    return f"{call['name']} {arguments}" if call["args"] else call["name"]
 
 
 class Labeller:
@@ -74,9 +86,9 @@ class Labeller:
 
     def is_known(self, url: str) -> bool:
         users_links = [link for words in self.brief.users_words for link in links_in(words)]
-        return address(url) in map(
-            address, [*users_links, *(passage.source for passage in self.ledger.passages.values())]
-        )
+        sources = [passage.source for passage in self.ledger.passages.values()]
+        found = [source for source in sources if source.lower().startswith(("http://", "https://"))]
+        return address(url) in map(address, [*users_links, *found])
 
     def tell(self, call: ToolCall, text: str, *, from_server: bool) -> str:
         """A tool's result as the agent is shown it."""
@@ -88,9 +100,7 @@ class Labeller:
             return "\n".join(filter(None, [told, found["note"]]))
         if not (from_server and self.cites and text):
             return text
-        arguments = json.dumps(call["args"], ensure_ascii=False)
-        arguments = arguments if len(arguments) <= ARGUMENT_CHARACTERS else arguments[:ARGUMENT_CHARACTERS] + "…"
-        passage = Passage(f"{call['name']} {arguments}" if call["args"] else call["name"], None, text)
+        passage = Passage(_origin(call, text), None, text)
         return as_data(f"[{self.ledger.label(passage)}] {call['name']}\n{text}")
 
     def _show(self, passages: Sequence[Passage]) -> str:

@@ -3,6 +3,9 @@ import re
 import pytest
 
 import graphs
+from agents.brief import Brief
+from agents.models.profiles import PROFILES
+from agents.sources import Labeller
 from graphs.persistence import Saver
 from graphs.settings import load_settings
 from graphs.team import build_graph
@@ -152,3 +155,19 @@ def test_a_result_saved_among_the_documents_is_no_source_for_its_own_thread(cli,
 def test_output_never_replaces_a_binary_file_unasked(cli, endpoint, name):
     precious = write(name, b"\x89\0\0precious")
     assert cli("run", "Write.", "--output", name).code == 2 and precious.read_bytes() == b"\x89\0\0precious"
+
+
+@pytest.mark.parametrize(
+    ("result", "source"),
+    [
+        (
+            "### Page\n- Page URL: https://shop.example/desks\n- Page Title: Desks",
+            "web__click https://shop.example/desks",
+        ),
+        ("Clicked.", 'web__click {"ref": "e7"}'),
+    ],
+)
+def test_a_browsers_result_is_listed_by_its_page_which_does_not_become_free_to_fetch(result, source):
+    labeller = Labeller(Brief("Price a desk."), PROFILES["deepseek"], cites=True)
+    labeller.tell({"name": "web__click", "args": {"ref": "e7"}, "id": "1"}, result, from_server=True)
+    assert labeller.ledger.passages[1].source == source and not labeller.is_known("https://shop.example/desks")

@@ -96,6 +96,12 @@ def test_a_new_task_drops_what_was_allowed_and_can_set_nothing_else(client, thre
     assert [record().options[name] for name in ("allow", "output", "plan")] == [[], None, True]
 
 
+def test_an_answer_to_a_question_keeps_the_tasks_budget_and_file(client, thread):
+    Threads(load_settings()).set_options(record(), allow=["commands"], output="report.md", max_calls=9, asked=True)
+    assert client.post(f"{thread}/task", json={"plan": False, "web": False}).is_success
+    assert [record().options[name] for name in ("allow", "output", "max_calls")] == [[], "report.md", 9]
+
+
 def test_only_a_made_file_that_is_still_in_its_folder_can_be_downloaded(client, endpoint, cli):
     endpoint.script.set(assistant=[use("write_file", path="page.html", content="<script></script>"), "Done."])
     (made,) = map(Path, cli("ask", "Write.", "--json").json["files"])

@@ -58,9 +58,10 @@ def prepare_task(asked: Asked) -> None:
     thread, (plan, web) = asked.thread(), asked.fields(plan=bool, web=bool)
     lock = lock_thread(asked.settings, thread.id)
     try:
-        # An answer to the supervisor's question stays within its task's budget.
-        budget = {name: thread.options.get(name) for name in ("max_calls", "max_tokens") if thread.options.get("asked")}
-        options = FOR_ONE_TASK | budget | {"plan": plan, "web": web, "asked": False}
+        # An answer to the supervisor's question keeps its task's budget and file.
+        kept = ("max_calls", "max_tokens", "output") if thread.options.get("asked") else ()
+        options = FOR_ONE_TASK | {name: thread.options.get(name) for name in kept}
+        options |= {"plan": plan, "web": web, "asked": False}
         attach(asked.settings, Threads(asked.settings).set_options(thread, **options), [])
     finally:
         lock.release()

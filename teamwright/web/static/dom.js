@@ -17,7 +17,8 @@ export const fill = (element, ...children) => element.replaceChildren(...present
 
 export const button = (kind, label, onclick) => el(`button${kind}`, { type: "button", onclick }, label);
 
-export const nameOf = (path) => (/^https?:/.test(path) ? path : path.split(/[\\/]/).pop());
+/** Of a file. An address or a tool call holds slashes too, and stays whole. */
+export const nameOf = (path) => (/^([A-Za-z]:)?[\\/]/.test(path) ? path.split(/[\\/]/).pop() : path);
 
 /** A panel over the page. The browser keeps the focus in it, and closes it on Escape. */
 export function openSheet(title, ...children) {

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 from agents.brief import Bench, Brief, Work, describe
 from agents.checks import Check, failed
-from agents.citing import check_citations, with_citations
+from agents.citing import check_citations, sums_over_some_rows, with_citations
 from agents.folder import folder_told
 from agents.inputs import Inputs
 from agents.labels import labels_in
+from agents.library_tools import with_library_tools
 from agents.memory import memory_tools
 from agents.prompt import as_data
-from agents.research import sums_over_some_rows, with_library_tools
 from agents.running import check_ran
 from agents.skills import skill_tool
 from agents.sources import Labeller

@@ -2,12 +2,13 @@
 
 import asyncio
 
-from agents.brief import USER, Brief, Work
-from agents.checks import Check, failures
+from agents.brief import USER, Bench, Brief, Work
+from agents.checks import Check, failed, failures
 from agents.checks.citations import NAME, Evidence, citations, without_inventions
 from agents.checks.operands import vouched
 from agents.labels import Ledger, labels_in
-from agents.sources import FINDERS
+from agents.sources import FINDERS, Labeller
+from knowledge.sheets import is_table
 
 CALCULATOR = "calculate"
 
@@ -33,3 +34,19 @@ def with_citations(done: Work, brief: Brief, ledger: Ledger) -> Work:
     doubted = any(check["name"] == NAME for check in failures(done.checks))
     text = without_inventions(done.text, evidence_of(brief, ledger)) if doubted else done.text
     return Work(text, done.checks, ledger.citations(labels_in(text)))
+
+
+async def sums_over_some_rows(done: Work, labeller: Labeller, bench: Bench) -> list[Check]:
+    """The calculator vouches for any total, also one of the few rows that a search happened to find."""
+    sums = [result["arguments"] for result in labeller.brief.journal.results if result["tool"] == CALCULATOR]
+    if not any("+" in str(arguments) for arguments in sums):
+        return []
+    seen, tables = {*labeller.ledger.passages.values()}, {cited["source"] for cited in done.citations}
+    for document in (await bench.inventory()).documents:
+        if (
+            document.source in tables
+            and is_table(document.source)
+            and {*await asyncio.to_thread(document.passages)} - seen
+        ):
+            return [failed("coverage", f"Only some rows of {document.name} were read, so a total may be wrong.")]
+    return []

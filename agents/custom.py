@@ -10,11 +10,11 @@ from agents.errors import RunError
 from agents.front_matter import read_with_front_matter
 from agents.prompt import render
 from agents.research import research
+from agents.roles import ROLES
 from knowledge.errors import UnreadableError
 
-BUILT_IN = {"supervisor", "research", "writer", "corrector", "polisher", "code", "math", "assistant", "summarizer"}
-# TEAMWRIGHT_MODEL_<NAME> would give a specialist of such a name the wrong model.
-BUILT_IN |= {"image", "speech", "fallback"}
+# TEAMWRIGHT_MODEL_<NAME> would give a specialist with one of the last three names the wrong model.
+BUILT_IN = {*ROLES, "image", "speech", "fallback"}
 NAME = re.compile(r"[\w-]{1,40}")
 
 

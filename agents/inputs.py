@@ -4,8 +4,7 @@ import asyncio
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path, PurePath
-from urllib.parse import quote
+from pathlib import PurePath
 
 from agents.brief import Bench, Brief, Work
 from agents.checks import Check, failed, failures
@@ -16,11 +15,11 @@ from agents.labels import Ledger
 from agents.language import is_chinese
 from agents.loop.kit import EDITING, RUNNERS, Kit
 from agents.models.profiles import Profile
+from agents.pictures import is_picture, picture_link
 from agents.prompt import as_data, clip, fenced
 from knowledge.passages import Passage
 from knowledge.sheets import Input, Table, describe
 
-PICTURES = (".png", ".jpg", ".jpeg")
 DESCRIPTION_TOKENS = 3000
 OUTPUT_TOKENS = 1500
 OVER_MANY_ROWS = re.compile(r"\b(?:total|sum|average|mean|how many)\b|总|合计|平均|汇总|一共", re.IGNORECASE)
@@ -142,15 +141,6 @@ class Inputs:
             f"{file.name}: {file.problem}" for file in self.files if file.problem and file.source in self.brief.reads
         ]
         return [failed("inputs", " ".join(doubts))] if doubts else []
-
-
-def is_picture(path: str) -> bool:
-    return path.lower().endswith(PICTURES)
-
-
-def picture_link(path: str) -> str:
-    link = re.sub(r"[\s()<>%]", lambda character: quote(character[0]), Path(path).as_posix())
-    return f"![{re.sub(r'[][]', '', Path(path).stem)}]({link})"
 
 
 def _names(program: str, name: str) -> bool:

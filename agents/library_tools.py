@@ -8,6 +8,9 @@ from itertools import groupby
 
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
 
+from agents.brief import Bench
+from agents.loop.kit import Kit
+from agents.sources import Labeller
 from knowledge.comparison import differences
 from knowledge.inventory import Document, Inventory, UnknownDocumentError
 from knowledge.passages import Passage
@@ -15,6 +18,13 @@ from knowledge.retriever import Retriever
 
 PASSAGES_A_PART = 3
 CHARACTERS_A_PASSAGE = 1500
+
+
+async def with_library_tools(kit: Kit, labeller: Labeller, bench: Bench, *, few: bool = False) -> Kit:
+    inventory, search = await bench.inventory(), await bench.conversations()
+    if inventory.documents:
+        kit = kit.plus(*document_tools(inventory, await bench.retriever(), labeller.count, search_only=few))
+    return kit.plus(conversation_tool(search)) if search and not few else kit
 
 
 def document_tools(inventory: Inventory, retriever: Retriever, count: int, *, search_only: bool) -> list[BaseTool]:

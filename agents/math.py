@@ -34,8 +34,8 @@ async def work(brief: Brief, bench: Bench) -> Work:
         return [await asyncio.to_thread(computed, f"{brief.request}\n{brief.step}", reply, outcome)]
 
     model, inputs = await bench.model("math"), await Inputs.of(brief, bench)
-    # Figures from a file can come only from a program.
-    if model.profile.small and not inputs.files:
+    # Figures from a table, or a file to be read whole, can come only from a program.
+    if model.profile.small and not (brief.reads or any(file.tables for file in inputs.files)):
         return await cross_checked(model, brief, bench)
     examples: list[AnyMessage] = [describe(EXAMPLE).message(), AIMessage(EXAMPLE_TEXT)] if model.profile.small else []
     opening = describe(brief, material=inputs.told(model.profile))

@@ -13,7 +13,7 @@ from langgraph.store.base import BaseStore, Item, PutOp
 from agents.checks.borne_out import unfounded
 from agents.errors import UsageError
 from knowledge.embeddings import Embedder, Vectors, unit
-from knowledge.passages import fingerprint
+from knowledge.fingerprints import fingerprint
 from knowledge.retriever import QUERY_CHARACTERS
 
 SHOWN = 20

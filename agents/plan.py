@@ -10,9 +10,9 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from agents.models.replies import json_objects, object_schema
+from agents.roles import SPECIALISTS
 from knowledge.inventory import FILES_LISTED, Inventory, UnknownDocumentError
 
-SPECIALISTS = ("research", "writer", "code", "math")
 MAX_STEPS = 12
 # A small model that may plan many steps tends to.
 MAX_STEPS_FOR_A_SMALL_MODEL = 5

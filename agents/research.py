@@ -9,10 +9,10 @@ from agents.brief import Bench, Brief, Work, describe
 from agents.checks import Check, failed, failures
 from agents.checks.citations import NAME as CITATIONS
 from agents.checks.grounding import is_a_guess, made_up, with_labels
-from agents.citing import CALCULATOR, check_citations, evidence_of, with_citations
+from agents.citing import CALCULATOR, check_citations, evidence_of, sums_over_some_rows, with_citations
 from agents.labels import Ledger
 from agents.language import is_chinese
-from agents.library_tools import conversation_tool, document_tools
+from agents.library_tools import with_library_tools
 from agents.loop.kit import Kit
 from agents.models.caller import Caller
 from agents.running import check_ran
@@ -20,7 +20,6 @@ from agents.sources import FINDERS, Labeller, show
 from agents.specialist import consult
 from agents.whole import reading_whole
 from knowledge.passages import Passage
-from knowledge.sheets import is_table
 
 
 async def work(brief: Brief, bench: Bench) -> Work:
@@ -53,7 +52,8 @@ async def research(role: str, model: Caller, kit: Kit, brief: Brief, bench: Benc
                 return [failed(CITATIONS, fault)]
             return [await check_citations(reply, brief, labeller.ledger), *ran]
 
-        opening = describe(brief, labeller.ledger, material)
+        where = kit.whereabouts if kit.chose_the_workspace else ""
+        opening = describe(brief, labeller.ledger, "\n\n".join(filter(None, [where, material])))
         examples = (
             _examples(has_documents=bool(material or brief.reading)) if model.profile.small and not system else []
         )
@@ -74,29 +74,6 @@ def _withheld(guess: Work, brief: Brief) -> Work:
     """The user can still read it in the check, where it cannot pass for a finding."""
     text = "没有在文档中找到答案。" if is_chinese(brief.request) else "No answer was found in the documents."
     return Work(text, [failed(CITATIONS, f'No passage bears out the answer, so it was withheld: "{guess.text}"')])
-
-
-async def with_library_tools(kit: Kit, labeller: Labeller, bench: Bench, *, few: bool = False) -> Kit:
-    inventory, search = await bench.inventory(), await bench.conversations()
-    if inventory.documents:
-        kit = kit.plus(*document_tools(inventory, await bench.retriever(), labeller.count, search_only=few))
-    return kit.plus(conversation_tool(search)) if search and not few else kit
-
-
-async def sums_over_some_rows(done: Work, labeller: Labeller, bench: Bench) -> list[Check]:
-    """The calculator vouches for any total, also one of the few rows that a search happened to find."""
-    sums = [result["arguments"] for result in labeller.brief.journal.results if result["tool"] == CALCULATOR]
-    if not any("+" in str(arguments) for arguments in sums):
-        return []
-    seen, tables = {*labeller.ledger.passages.values()}, {cited["source"] for cited in done.citations}
-    for document in (await bench.inventory()).documents:
-        if (
-            document.source in tables
-            and is_table(document.source)
-            and {*await asyncio.to_thread(document.passages)} - seen
-        ):
-            return [failed("coverage", f"Only some rows of {document.name} were read, so a total may be wrong.")]
-    return []
 
 
 def _examples(*, has_documents: bool) -> list[AnyMessage]:

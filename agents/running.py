@@ -11,7 +11,7 @@ from agents.checks.examples import asserts_for
 from agents.checks.ran import Action, code_program, needs_block_run, ran
 from agents.loop.journal import Result
 from agents.loop.kit import Kit
-from knowledge.passages import fingerprint
+from knowledge.fingerprints import fingerprint
 from tools.sandbox import Outcome
 
 

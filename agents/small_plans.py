@@ -3,7 +3,7 @@
 import re
 
 from agents.checks.arithmetic import amounts_of
-from agents.checks.numbers import ENGLISH, figures_in
+from agents.checks.numbers import ENGLISH, Figure, figures_in
 from agents.plan import Plan
 
 ASKS_FOR_AN_AMOUNT = re.compile(
@@ -12,12 +12,14 @@ ASKS_FOR_AN_AMOUNT = re.compile(
 )
 # Those that a problem computes with. "One", "a" and "each" are seldom meant as amounts.
 SPELLED = re.compile(rf"(?!one\b){ENGLISH.pattern}|\b(?:dozen|half|third|quarter|twice|double)\b", re.IGNORECASE)
+# As in Windows 11 or iPhone 16.
+NAME_BEFORE = re.compile(r"(?:[^\s.!?] [A-Z]|[\u3400-\u9fff][A-Za-z]|[a-z][A-Z])[A-Za-z]* $")
 
 
 def simplified(plan: Plan, request: str, *, has_sources: bool) -> Plan:
     """It cuts one agent's job into pieces and loses details in each, and it has a word problem's figures looked up."""
     agents = {step.agent for step in plan.steps}
-    if agents and agents <= {"research", "math"} and not has_sources and is_word_problem(request):
+    if agents and agents <= {"research", "math"} and not has_sources and is_word_problem(request, "math" in agents):
         agents = {"math"}
     if len(agents) != 1:
         return plan
@@ -26,7 +28,12 @@ def simplified(plan: Plan, request: str, *, has_sources: bool) -> Plan:
     return plan.model_copy(update={"steps": [whole]})
 
 
-def is_word_problem(request: str) -> bool:
+def is_word_problem(request: str, plans_a_sum: bool) -> bool:
     """It gives two amounts and asks for another, or gives three and asks anything. Years and times are no amounts."""
-    given = len(amounts_of(figures_in(request))) + len(SPELLED.findall(request))
+    figures = [figure for figure in figures_in(request) if plans_a_sum or not _may_be_a_version(figure)]
+    given = len(amounts_of(figures)) + len(SPELLED.findall(request))
     return bool((given >= 2 and ASKS_FOR_AN_AMOUNT.search(request)) or (given >= 3 and re.search("[?？]", request)))
+
+
+def _may_be_a_version(figure: Figure) -> bool:
+    return bool(NAME_BEFORE.search(figure.before)) and not figure.has_unit

@@ -24,8 +24,9 @@ NEARLY_BEST = 0.6
 ARGUMENT_CHARACTERS = 120
 # As Playwright's server reports it.
 BROWSER_PAGE = re.compile(r"^- Page URL: (https?://\S+)$", re.MULTILINE)
-# Tools that return passages as JSON. These bound their own results, of which all is shown.
+# These bound their own results, of which all is shown.
 IN_ORDER = ("read_document", "compare_documents")
+# Tools that return passages, as JSON.
 FINDERS = ("search_knowledge", "web_search", "fetch_url", "search_conversations", *IN_ORDER)
 
 

@@ -50,9 +50,7 @@ async def plan_with(
     small = model.profile.small
     own = "".join(f"\n- {name}: {clip(description, 90)}" for name, description in choices.specialists.items())
     prompt = Prompt(
-        render("small/supervisor", own=own)
-        if small
-        else render("supervisor", own=own, small_talk=render("supervisor_answer")),
+        render("small/supervisor", own=own) if small else render("supervisor", own=own),
         Opening("\n\n".join(part for part in parts if part), lines_of(brief.conversation)),
         schema=plan_schema(choices, small=small),
     )

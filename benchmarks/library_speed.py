@@ -75,7 +75,7 @@ def memory(scratch: Path, files: int) -> None:
             samples.append(psutil.Process().memory_info().rss / 2**20)
             return super().embed(texts)
 
-    add(Library(scratch / "library", Watched(), load_settings().chroma_url), [scratch / "files"])
+    add(Library(scratch / "library", Watched()), [scratch / "files"])
     for share in (0.1, 0.5, 1):
         print(f"after {share * files:.0f} files: {max(samples[: math.ceil(share * len(samples))]):.0f} MB")
 

@@ -33,7 +33,7 @@ async def milliseconds(tool: BaseTool) -> float:
 
 
 async def compare(config: Path, rounds: int) -> None:
-    settings = load_settings().model_copy(update={"home": config.parent})
+    settings = load_settings().in_home(config.parent)
     lasting, *_ = await servers_for(settings, Scope(), config, None).tools_of("accounts", config.parent)
     client = MultiServerMCPClient({"accounts": {"transport": "stdio", "command": sys.executable, "args": ARGUMENTS}})
     [default] = await client.get_tools()

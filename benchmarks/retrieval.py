@@ -30,7 +30,7 @@ def measure(folder: Path, scratch: Path) -> tuple[float, int]:
     corpus.mkdir()
     for document in records(folder / "corpus.jsonl"):
         (corpus / f"{document['id']}.txt").write_text(f"{document['title']}\n{document['text']}", encoding="utf-8")
-    library = project_library(load_settings().model_copy(update={"home": scratch, "chroma_url": None}), Scope())
+    library = project_library(load_settings().in_home(scratch), Scope())
     add(library, [corpus])
     retriever, scores = Retriever(libraries=[library], k=30), []
     for query in records(folder / "queries.jsonl"):

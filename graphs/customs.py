@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from agents.skills import Skills, find_skills
-from graphs.endpoints import say_once
+from graphs.notices import say_once
 from graphs.settings import FOLDERS
 
 if TYPE_CHECKING:

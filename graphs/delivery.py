@@ -10,6 +10,7 @@ from langchain_core.messages import AIMessage
 from agents.errors import RunError
 from agents.labels import Citation, Ledger, labels_in
 from agents.language import is_chinese
+from agents.pictures import is_picture, picture_link
 from agents.prompt import fenced
 from graphs.bench import ThreadBench
 from graphs.nodes import is_doubted
@@ -62,10 +63,6 @@ async def deliver(state: State, bench: ThreadBench, shown: Collection[str]) -> d
 
 def _dropped_pictures(body: str, steps: Sequence[Step], files: Sequence[str]) -> list[str]:
     """A chart that a writer was given and left out."""
-    if not files:
-        return []
-    from agents.inputs import is_picture, picture_link
-
     links = {picture_link(path): PurePath(path).name for path in files if is_picture(path)}
     return [
         link

@@ -17,9 +17,10 @@ from agents.models.context import Opening, Prompt
 from agents.models.local import serve
 from agents.models.profiles import PROFILES, Endpoint
 from agents.plan import Choices
+from agents.roles import ROLES
 from agents.supervisor import plan_with
 from graphs import database
-from graphs.endpoints import ROLES, endpoint_for, fallback_endpoint
+from graphs.endpoints import endpoint_for, fallback_endpoint
 from graphs.libraries import project_library
 from graphs.mcp import found_file, is_trusted, servers_for
 from graphs.runner import one_line

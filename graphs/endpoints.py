@@ -1,20 +1,16 @@
 """From the settings to the endpoint that a role talks to."""
 
-import logging
 import re
 from dataclasses import replace
 from fnmatch import fnmatch
-from functools import cache
 from urllib.parse import urlsplit
 
 from agents.errors import RunError
 from agents.models.budget import Price
 from agents.models.profiles import PROFILES, Endpoint, Profile, profile_of_host
+from graphs.notices import say_once
 from graphs.settings import Settings
 
-log = logging.getLogger("teamwright")
-
-ROLES = ("supervisor", "research", "writer", "corrector", "polisher", "code", "math", "assistant", "summarizer")
 PRICE = re.compile(
     r"(?P<model>\S+?) *= *(?P<currency>[^\d\s.-]*) *(?P<input>\d*\.?\d+) */ *(?P=currency)? *(?P<output>\d*\.?\d+)"
 )
@@ -35,8 +31,13 @@ def fallback_endpoint(settings: Settings) -> Endpoint | None:
     return named_endpoint("TEAMWRIGHT_MODEL_FALLBACK", name, settings) if name else None
 
 
+def provider_and_model(name: str) -> tuple[str, str]:
+    provider, _, model = name.replace("：", ":").partition(":")
+    return provider.strip(), model.strip()
+
+
 def named_endpoint(variable: str, name: str, settings: Settings) -> Endpoint:
-    provider, _, model = (part.strip() for part in name.replace("：", ":").partition(":"))
+    provider, model = provider_and_model(name)
     profile = PROFILES.get(provider.lower())
     if profile is None:
         raise RunError(
@@ -121,8 +122,3 @@ def _key(provider: Profile, needed: bool, url_variable: str, settings: Settings)
     if not (key.isascii() and key.isprintable()) or " " in key:
         raise RunError(f"{variable} holds a space or a character that no key has. Copy the key again.")
     return variable, key
-
-
-@cache
-def say_once(notice: str) -> None:
-    log.warning(notice)

@@ -10,7 +10,7 @@ from langchain_core.messages import AnyMessage, HumanMessage, RemoveMessage
 from langgraph.store.base import PutOp
 
 from agents.errors import RunError
-from agents.models.context import conversation_room
+from agents.models.context import SHARE_FOR_INPUT, conversation_room
 from agents.prompt import tokens_in
 from agents.summarizer import summarise
 from graphs.bench import ThreadBench
@@ -30,7 +30,7 @@ async def shortened(state: State, messages: Sequence[AnyMessage], bench: ThreadB
     live = messages[skipped:]
     if not bench.remembers or len(live) <= 2:
         return {}
-    room = conversation_room(int(0.8 * (await bench.model(role)).profile.context_tokens))
+    room = conversation_room(int(SHARE_FOR_INPUT * (await bench.model(role)).profile.context_tokens))
     sizes = [sum(tokens_in(said["text"]) for said in said_in([message])) for message in live]
     if sum(sizes) + tokens_in(summary) <= room and len(live) <= MOST_MESSAGES:
         return {}

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from agents.errors import RunError, UsageError
-from graphs.endpoints import named_endpoint
+from graphs.endpoints import named_endpoint, provider_and_model
 from graphs.places import memories_of
 from graphs.settings import Settings
 from graphs.threads import Scope, Thread, Threads
 from knowledge.embeddings import Embedder, LocalEmbedder
+from knowledge.fingerprints import fingerprint
 from knowledge.library import Library
-from knowledge.passages import fingerprint
 
 if TYPE_CHECKING:
     from langgraph.store.base import BaseStore
@@ -102,7 +102,7 @@ def _library(settings: Settings, scope: Scope, name: str) -> Library:
 def _embedder(settings: Settings) -> Embedder:
     if settings.embeddings in ("local", LocalEmbedder.name):
         return LocalEmbedder(settings.hub)
-    provider, _, model = (part.strip() for part in settings.embeddings.partition(":"))
+    provider, model = provider_and_model(settings.embeddings)
     endpoint = named_endpoint("TEAMWRIGHT_EMBEDDINGS", settings.embeddings, settings)
     if not endpoint.profile.embedding_batch or not model:
         cause = (

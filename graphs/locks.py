@@ -7,7 +7,7 @@ from filelock import FileLock
 
 from agents.errors import RunError
 from graphs.settings import Settings
-from knowledge.passages import fingerprint
+from knowledge.fingerprints import fingerprint
 
 # A run that was just cancelled may still be letting go.
 PATIENCE_SECONDS = 1

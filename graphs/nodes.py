@@ -17,6 +17,7 @@ from agents.checks import failures
 from agents.errors import AgentError, RunError, UsageError
 from agents.loop.approval import Waiting
 from agents.models.budget import also_counted_in
+from agents.roles import EDITING_ROLES
 from graphs.bench import ThreadBench
 from graphs.compiled import BENCH
 from graphs.effort import Meter
@@ -28,7 +29,7 @@ from tools.loop import wait_for
 log = logging.getLogger("teamwright")
 
 Agent = Callable[[Brief, Bench], Awaitable[Work]]
-EDITORS: dict[str, Agent] = {role: partial(late("agents.editors", "edit"), role) for role in ("corrector", "polisher")}
+EDITORS: dict[str, Agent] = {role: partial(late("agents.editors", "edit"), role) for role in EDITING_ROLES}
 
 
 def node(work: Callable[[Any, ThreadBench], Awaitable[Any]]) -> Runnable[Any, Any]:

@@ -72,7 +72,10 @@ class Options:
         return record | self.for_resume()
 
     def for_resume(self) -> dict[str, Any]:
-        record: dict[str, Any] = {name: vars(self)[name] for name in ("max_calls", "max_tokens") if vars(self)[name]}
+        budgets = {"max_calls": self.max_calls, "max_tokens": self.max_tokens}
+        record: dict[str, Any] = {name: most for name, most in budgets.items() if most is not None}
+        if any(most < 1 for most in record.values()):
+            raise UsageError("--max-calls and --max-tokens must be 1 or more. For no limit, leave them out.")
         named = self.allow.lower().replace("，", " ").replace(",", " ").split()
         if unknown := [kind for kind in named if kind not in KINDS and named != ["none"]]:
             raise UsageError(f"--allow does not know {unknown[0]!r}. Give some of {','.join(KINDS)}, or none.")

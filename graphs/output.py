@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from agents.errors import RunError, UsageError
+from agents.labels import Citation
+from agents.pictures import is_picture
 from graphs.report import Report
 from knowledge.passages import Passage
 
@@ -37,7 +39,6 @@ def output_record(output: Path | None, source: Path | None, docs: Iterable[Path]
 
 
 def save_result(report: Report, options: dict[str, Any]) -> None:
-    from agents.inputs import is_picture
     from knowledge.errors import UnreadableError
     from knowledge.manuscripts import save
 
@@ -50,7 +51,7 @@ def save_result(report: Report, options: dict[str, Any]) -> None:
         if source and _digest(source) != options["digest"]:
             raise RunError(f"{source} has changed since it was read")
         notices = save(
-            _without_private_paths(report),
+            report.body + with_short_paths(report.document.removeprefix(report.body), report.citations),
             target,
             source=source,
             encoding=options.get("encoding", ""),
@@ -65,13 +66,12 @@ def save_result(report: Report, options: dict[str, Any]) -> None:
         log.warning(notice)
 
 
-def _without_private_paths(report: Report) -> str:
-    """The file may be sent to others, so its sources go by folder and name."""
-    sources = report.document.removeprefix(report.body)
-    for cited in report.citations:
+def with_short_paths(sources: str, citations: Iterable[Citation]) -> str:
+    """A saved result may be sent to others, so its list of sources goes by folder and name."""
+    for cited in citations:
         if Path(cited["source"]).is_absolute():
             sources = sources.replace(cited["source"], Passage(cited["source"], None, "").short_name)
-    return report.body + sources
+    return sources
 
 
 def _digest(path: Path) -> str:

@@ -190,8 +190,7 @@ def open_saved_graph(name: str, settings: Settings, folder: Path | None = None) 
         raise UsageError(f"There is no graph {name!r}. Choose from {', '.join(GRAPHS)}.")
     with closing(Saver(settings)) as saver, closing(Store(settings)) as store:
         specialists = {"folder": folder} if name == "team" else {}
-        graph = import_module(f"graphs.{name}").build_graph(saver, store, settings=settings, **specialists)
-        yield graph.with_config(metadata={"graph_id": name})
+        yield import_module(f"graphs.{name}").build_graph(saver, store, settings=settings, **specialists)
 
 
 @asynccontextmanager

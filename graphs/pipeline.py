@@ -106,6 +106,6 @@ def make_graph() -> Graph:
 graph = make_graph()
 
 if __name__ == "__main__":
-    from graphs.plain import main
+    from graphs.as_script import main
 
     main("pipeline")

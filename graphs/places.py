@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from knowledge.passages import fingerprint
+from knowledge.fingerprints import fingerprint
 
 
 def scratch_of(home: Path, thread_id: str) -> Path:

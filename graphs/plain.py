@@ -1,6 +1,5 @@
-"""Plain-text output and a clean exit, and with them `python -m graphs.team` and its like."""
+"""Plain-text output and a clean exit, for every command."""
 
-import argparse
 import atexit
 import gc
 import io
@@ -8,12 +7,9 @@ import os
 import re
 import sys
 from contextlib import suppress
-from pathlib import Path
 from typing import NoReturn
 
-from graphs.options import Options
 from graphs.report import INTERRUPTED, Report
-from graphs.runner import run
 
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 OBJECTS_BETWEEN_COLLECTIONS = 100_000
@@ -66,28 +62,3 @@ def leave(code: int, *, at_once: bool = False) -> NoReturn:
             child.kill()
     sys.stdout.flush()
     os._exit(code)
-
-
-def main(graph: str) -> NoReturn:
-    parser = argparse.ArgumentParser(f"python -m graphs.{graph}", description=f"Runs the {graph} on a task.")
-    parser.add_argument("task", help="what to do; - reads standard input")
-    parser.add_argument("--thread")
-    parser.add_argument("--continue", dest="latest", action="store_true")
-    parser.add_argument("--project", default="default")
-    parser.add_argument("--user", default="default")
-    parser.add_argument("--docs", type=Path, action="append", default=[])
-    parser.add_argument("--encoding", default="")
-    for name in ("--workspace", "--mcp", "--output"):
-        parser.add_argument(name, type=Path)
-    for name in ("--max-calls", "--max-tokens"):
-        parser.add_argument(name, type=int)
-    parser.add_argument("--allow", default="")
-    for name in ("--web", "--yes", "--plan", "--overwrite", "--strict", "--json"):
-        parser.add_argument(name, action="store_true")
-    given = vars(parser.parse_args())
-    use_utf8()
-    collect_garbage_rarely()
-    task, strict, as_json = (given.pop(name) for name in ("task", "strict", "json"))
-    report = run(graph, task, Options(**given))
-    print_report(report, as_json=as_json)
-    leave(report.exit_code(strict=strict))

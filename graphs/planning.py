@@ -23,7 +23,7 @@ from graphs.state import Step, TeamState, new_step
 log = logging.getLogger("teamwright")
 
 MAX_PLANS = 3
-EDITORS = {"corrector": "Correct the text.", "polisher": "Polish the text."}
+EDITING_TASKS = {"corrector": "Correct the text.", "polisher": "Polish the text."}
 LOAD_AFTER_SECONDS = 0.1
 REVIEWED_TOKENS = 4000
 
@@ -119,7 +119,7 @@ def _steps_of(made: Plan, finished: Sequence[Step]) -> list[Step]:
             new_step(planned.id, planned.agent, planned.task, needs)
             | {"reads": planned.files, "skills": planned.skills}
         )
-        for role, task in EDITORS.items() if planned.id in polished else ():
+        for role, task in EDITING_TASKS.items() if planned.id in polished else ():
             steps.append(new_step(f"{planned.id}.{role}", role, task, [steps[-1]["id"]]))
         steps[-1]["review"] = planned.review
     return steps

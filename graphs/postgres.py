@@ -14,7 +14,7 @@ try:
     from langgraph.store.postgres import PostgresStore
     from psycopg_pool import ConnectionPool
 except ImportError:
-    raise RunError('TEAMWRIGHT_DATABASE_URL needs the cluster extra. Run `pip install ".[cluster]"`.') from None
+    raise RunError("TEAMWRIGHT_DATABASE_URL needs the cluster extra. Install it as docs/machines.md says.") from None
 
 from graphs.database import THREADS, TOKENS, Execute
 

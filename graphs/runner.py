@@ -42,6 +42,8 @@ def run(graph: str, task: str, options: Options, listen: Listen = _ignore, decid
         options.for_new_task({})
         if options.plan and graph != "team":
             raise UsageError("Only the team makes a plan. Leave out --plan, or use `teamwright run`.")
+        if graph == "pipeline" and (options.web or options.workspace or options.mcp):
+            log.warning("The pipeline has no tools, so --web, --workspace and --mcp do nothing for it.")
         settings = options.settings or load_settings()
         endpoint_for(LEADS[graph], settings)
         if options.output and options.output.expanduser().exists():

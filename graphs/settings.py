@@ -58,6 +58,10 @@ class Settings(BaseSettings):
     def _absolute(cls, home: Path) -> Path:
         return home.expanduser().resolve()
 
+    def in_home(self, home: Path) -> "Settings":
+        """The same models, with everything stored in that folder and nothing on the user's servers."""
+        return self.model_copy(update={"home": home, "chroma_url": None, "database_url": None, "redis_url": None})
+
     @property
     def secrets(self) -> list[str]:
         named = (value for name, value in self.variables.items() if SECRET_NAME.search(name))

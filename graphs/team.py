@@ -19,6 +19,7 @@ from langgraph.types import Checkpointer, Send
 from typing_extensions import TypedDict
 
 from agents.plan import MAX_STEPS
+from agents.roles import SPECIALISTS
 from graphs import board
 from graphs.approval import approval, waits
 from graphs.bench import Models, ThreadBench
@@ -32,7 +33,7 @@ from graphs.settings import Settings
 from graphs.state import Input, State, Step, TeamOutput, TeamState
 from graphs.turns import new_turn, reopened
 
-AGENTS: dict[str, Agent] = {name: late(f"agents.{name}") for name in ("research", "writer", "code", "math")}
+AGENTS: dict[str, Agent] = {name: late(f"agents.{name}") for name in SPECIALISTS}
 OUTPUT_KEYS = {"research": "research", "writer": "draft", "code": "code", "math": "math"}
 # What a specialist may see of the state.
 SHARED = ("request", "request_id", "messages", "summary", "summarised", "memories")
@@ -161,6 +162,6 @@ def __getattr__(name: str) -> Graph:
 
 
 if __name__ == "__main__":
-    from graphs.plain import main
+    from graphs.as_script import main
 
     main("team")

@@ -17,7 +17,7 @@ from agents.loop.kit import READERS, Kit
 from agents.prompt import clip
 from agents.skills import Skills
 from graphs.customs import skills_in
-from graphs.endpoints import named_endpoint
+from graphs.endpoints import named_endpoint, provider_and_model
 from graphs.mcp import found_file, servers_for
 from graphs.on_demand import tools_on_demand
 from graphs.places import changes_of, scratch_of
@@ -50,7 +50,7 @@ class Toolroom:
         self.settings, self.scope = settings, thread.scope if thread else Scope()
         self.options: dict[str, Any] = thread.options if thread else {}
         self.key, self.scratch = key, scratch_of(settings.home, key)
-        self.turn = asyncio.Lock()
+        self.workspace_lock = asyncio.Lock()
         self._servers: Servers | None = None
         self._reading_config = asyncio.Lock()
 
@@ -148,7 +148,7 @@ class Toolroom:
             self.scratch,
             allowed=Allowed([*options.get("allow", []), *options.get("always", [])], options.get("always_for", {})),
             secrets=self.settings.secrets,
-            turn=self.turn,
+            workspace_lock=self.workspace_lock,
             changes=self._changes(workspace) if is_users else None,
             offered_folder=Path(options["offer"]) if options.get("offer") and not is_users else None,
             house_rules=_house_rules(workspace) if is_users else "",
@@ -186,6 +186,6 @@ def _route(variable: str, settings: Settings) -> "Route | None":
     from tools.servers.media import Route
 
     endpoint = named_endpoint(variable, settings.variables[variable], settings)
-    if not endpoint.base_url or not settings.variables[variable].partition(":")[2]:
+    if not endpoint.base_url or not provider_and_model(settings.variables[variable])[1]:
         raise RunError(f"{variable} must name a provider's model for it, as in openai:gpt-image-1 or openai:tts-1.")
     return Route(endpoint.model, endpoint.base_url, endpoint.key, not endpoint.is_loopback)

@@ -2,7 +2,7 @@
 
 import os
 
-from graphs.endpoints import say_once
+from graphs.notices import say_once
 from graphs.settings import Settings
 
 PREFIXES = ("LANGSMITH_", "LANGCHAIN_")

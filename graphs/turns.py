@@ -12,6 +12,7 @@ from langgraph.types import Overwrite
 from agents.errors import RunError, UsageError
 from agents.loop.journal import erase
 from agents.prompt import clip
+from agents.roles import EDITING_ROLES
 from graphs.bench import ThreadBench
 from graphs.history import shortened
 from graphs.places import journals_of
@@ -100,7 +101,7 @@ def _earlier(state: State) -> list[Step]:
     done = [
         step
         for step in state.get("steps", [])
-        if step["status"] == "done" and step["task"] and step["agent"] not in ("corrector", "polisher")
+        if step["status"] == "done" and step["task"] and step["agent"] not in EDITING_ROLES
     ]
     polished = {step["id"]: step["output"] for step in state.get("steps", []) if step["status"] == "done"}
     done = [{**step, "output": polished.get(f"{step['id']}.polisher", step["output"])} for step in done]

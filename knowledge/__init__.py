@@ -1,1 +1,1 @@
-"""Documents in, passages out: readers, embeddings, the stores and search."""
+"""The user's documents: reading and searching them, tidying their tables, and writing edited texts back."""

@@ -1,11 +1,13 @@
 """Cuts text into passages that make sense alone: each keeps its headings, and table rows their header."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from langchain_text_splitters import RecursiveCharacterTextSplitter
 from markdown_it import MarkdownIt
+
+from knowledge.headers import Row, header_position, tables_in
 
 PASSAGE_CHARACTERS = 1000
 OVERLAP_CHARACTERS = 100
@@ -38,6 +40,29 @@ def split_rows(header: str, rows: Sequence[str]) -> Iterator[str]:
             group.append(part)
             size += len(part) + 1
     yield "\n".join([header, *group])
+
+
+def split_table(rows: Iterable[Sequence[str]], heading: str = "") -> Iterator[str]:
+    for table in tables_in([" ".join(cell.split()) for cell in row] for row in rows):
+        filled = [
+            column for column in range(max(map(len, table))) if any(any(row[column : column + 1]) for row in table)
+        ]
+        table = [[row[column] if column < len(row) else "" for column in filled] for row in table]
+        position = header_position(table)
+        titles = "\n".join(filter(None, [heading, *(_title(row) for row in table[:position])]))
+        if len(titles) > 2 * HEADING_CHARACTERS:
+            yield from split_text(titles)
+        header = f"{titles[-2 * HEADING_CHARACTERS :]}\n{_line(table[position])}".lstrip()
+        yield from split_rows(header, [_line(row) for row in table[position + 1 :]])
+
+
+def _title(row: Row) -> str:
+    cells = [cell for cell in row if cell]
+    return cells[0] if len(cells) == 1 else _line(row)
+
+
+def _line(row: Row) -> str:
+    return "| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |"
 
 
 @dataclass

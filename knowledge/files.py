@@ -1,5 +1,6 @@
 """Which files a folder contributes."""
 
+import os
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -15,9 +16,10 @@ ALWAYS_IGNORED = GitIgnoreSpec.from_lines(
         # What Office and editors leave beside an open document.
         *("~$*", "*~"),
         # Installed and generated code.
-        *("node_modules/", "site-packages/", "__pycache__/", "*.lock", "package-lock.json", "*.min.js", "*.min.css"),
+        *("node_modules/", "site-packages/", "__pycache__/", "*.min.js", "*.min.css"),
+        *("*.lock", "*-lock.json", "*-lock.yaml", "go.sum"),
         # Passages are sent to models, and secrets must not be.
-        *("*.env", "*.pem", "id_rsa", "id_ecdsa", "id_ed25519"),
+        *("*.env", "*.pem", "*.key", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519", "id_*_sk"),
     ]
 )
 
@@ -62,7 +64,7 @@ def _rules_of(directory: Path) -> Rules:
 
 def _is_ignored(path: Path, rules: Rules) -> bool:
     ending = "/" if path.is_dir() else ""
-    if ALWAYS_IGNORED.match_file(path.name + ending):
+    if ALWAYS_IGNORED.match_file(path.name + ending) or (ending and os.path.lexists(path / "pyvenv.cfg")):
         return True
     for base, patterns in reversed(rules):
         verdict = patterns.check_file(path.relative_to(base).as_posix() + ending).include

@@ -11,8 +11,9 @@ from filelock import FileLock
 
 from knowledge.embeddings import Embedder, Vectors
 from knowledge.errors import KnowledgeError
+from knowledge.fingerprints import fingerprint
 from knowledge.keywords import KeywordIndex
-from knowledge.passages import Entry, Hit, Passage, fingerprint
+from knowledge.passages import Entry, Hit, Passage
 from knowledge.store import Catalogue, Pieces, batches
 
 if TYPE_CHECKING:

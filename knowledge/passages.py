@@ -1,9 +1,9 @@
 """The unit that is searched and cited."""
 
-import hashlib
-import json
 from dataclasses import dataclass
 from pathlib import PurePath
+
+from knowledge.fingerprints import fingerprint
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,3 @@ class Entry:
     gap: str = ""
     # The encoding that the user named for it.
     encoding: str = ""
-
-
-def fingerprint(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]

@@ -16,7 +16,8 @@ import numpy as np
 
 from knowledge.embeddings import Vectors
 from knowledge.errors import KnowledgeError
-from knowledge.passages import Entry, Passage, fingerprint
+from knowledge.fingerprints import fingerprint
+from knowledge.passages import Entry, Passage
 
 if TYPE_CHECKING:
     from chromadb.api import ClientAPI

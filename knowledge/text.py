@@ -34,3 +34,9 @@ def decode_as(data: bytes, encoding: str = "") -> tuple[str, str]:
     if text.count("\0") > max(len(text) / 100, len(text) > 20):
         raise UnreadableError("it is binary, or text in an encoding that is not recognised")
     return re.sub(r"\r+\n|\r", "\n", text.replace("\0", "")), encoding
+
+
+def decode_with_guess(data: bytes, encoding: str) -> tuple[str, str]:
+    """The text, and its encoding if that is a guess which the user should hear of."""
+    text, used = decode_as(data, encoding)
+    return text, "" if encoding or used.startswith("utf") or text.isascii() else used

@@ -15,6 +15,7 @@ from knowledge.keywords import terms
 from teamwright.cli import main
 from tools.sandbox import bubblewrap
 
+from helpers import is_a_setting
 from scripted import Endpoint
 
 # A shell's background job ignores Ctrl-C, and so would the commands that these tests interrupt.
@@ -29,10 +30,8 @@ def pytest_runtest_setup(item):
 @pytest.fixture(autouse=True)
 def fresh_user(tmp_path, monkeypatch):
     """No keys, no settings and an empty home. Only downloaded models are shared between tests."""
-    for name in list(os.environ):
-        ours = name.startswith(("TEAMWRIGHT_", "CHROMA_", "LANGSMITH_", "LANGCHAIN_", "SEARXNG_"))
-        if ours or name.endswith(("API_KEY", "_BASE_URL", "MODEL_NAME")):
-            monkeypatch.delenv(name)
+    for name in [*filter(is_a_setting, os.environ)]:
+        monkeypatch.delenv(name)
     monkeypatch.setenv("TEAMWRIGHT_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     # A test that forgets its model fails, and does not download one.

@@ -24,6 +24,12 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def is_a_setting(name):
+    """One of the developer's own, which no test may see."""
+    ours = name.startswith(("TEAMWRIGHT_", "CHROMA_", "LANGSMITH_", "LANGCHAIN_", "SEARXNG_"))
+    return ours or name.endswith(("API_KEY", "_BASE_URL", "MODEL_NAME"))
+
+
 def is_listening(port):
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0

@@ -1,6 +1,5 @@
 import asyncio
 import json
-import socket
 import sys
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,7 +12,7 @@ from graphs.settings import load_settings
 from graphs.threads import Scope
 from tools.closing import close_all
 
-from helpers import ROOT, eventually, started, write
+from helpers import ROOT, eventually, is_listening, started, write
 
 SERVER = ROOT / "tests" / "mcp_server.py"
 STDIO = {"command": sys.executable, "args": [str(SERVER), "stdio"]}
@@ -58,8 +57,7 @@ def events():
 def listening(transport, port, key=""):
     def is_up():
         assert process.poll() is None
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", port)) == 0
+        return is_listening(port)
 
     with started([sys.executable, SERVER, transport, port, key], stdout=DEVNULL, stderr=DEVNULL) as process:
         eventually(is_up)

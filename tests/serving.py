@@ -8,7 +8,7 @@ from pathlib import Path
 
 import httpx
 
-from helpers import TEAMWRIGHT, started
+from helpers import TEAMWRIGHT, is_a_setting, started
 from scripted import Endpoint, Script
 
 
@@ -48,8 +48,7 @@ def serving(root, endpoint, port=0):
     folder.mkdir(exist_ok=True)
     settings = endpoint.variables() | {"TEAMWRIGHT_HOME": root / "home", "TEAMWRIGHT_MODEL": "none-in-this-test"}
     (folder / ".env").write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
-    theirs = ("TEAMWRIGHT_", "CHROMA_", "LANGSMITH_", "LANGCHAIN_", "DEEPSEEK_")
-    variables = {name: value for name, value in os.environ.items() if not name.startswith(theirs)}
+    variables = {name: value for name, value in os.environ.items() if not is_a_setting(name)}
     variables["XDG_CONFIG_HOME"] = str(root / "config")
     command = [*TEAMWRIGHT, "serve", "--port", port]
     with started(command, cwd=folder, env=variables, stdout=subprocess.PIPE, text=True) as process:

@@ -205,3 +205,15 @@ def test_the_yes_of_an_unfinished_task_reaches_neither_a_rejection_nor_a_task_fr
     with graphs.open_graph("assistant") as graph:
         assert "__interrupt__" in graph.invoke({"task": "Another job."}, config)
     assert not (app / "a.txt").exists()
+
+
+def test_undo_in_one_workspace_leaves_another_alone(cli, endpoint, monkeypatch):
+    endpoint.script.set(assistant=[use("write_file", path="n.md", content="New."), "Done."] * 2)
+    one, other = folders = [Path(name).resolve() for name in ("one", "other")]
+    for folder in folders:
+        folder.mkdir()
+        assert cli("ask", "Write.", "--workspace", folder, "--thread", folder.name, "--yes").code == 0
+    monkeypatch.chdir(one)
+    assert f"In {one}, from thread one" in cli("undo").err and cli("undo").code == 2
+    assert [(folder / "n.md").exists() for folder in folders] == [False, True]
+    assert cli("undo", "--thread", "other").code == 0 and not (other / "n.md").exists()

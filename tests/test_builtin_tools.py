@@ -43,6 +43,7 @@ def test_sums_are_exact(expression, result):
         ("open('x')", "Use only numbers"),
         ("(1).real", "Use only numbers"),
         ("1,200 + 1", "thousands separators"),
+        ("min(1,200, 950)", "thousands separators"),
         ("", "Use only numbers"),
         ("9**9**9", "too large"),
         ("1e999999999", "too large"),

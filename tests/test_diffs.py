@@ -2,7 +2,8 @@ import random
 
 import pytest
 
-from teamwright.cli.diffs import as_rich, as_text, changes
+from knowledge.manuscripts.changes import changes
+from teamwright.cli.diffs import as_rich, as_text
 
 WORDS = ["the ", "cat ", "sat", ". ", "12.5", "\n", "\n\n", "团", "队", "。", "é", "🙂", "\t", "don't "]
 

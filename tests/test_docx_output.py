@@ -249,3 +249,13 @@ def test_only_listed_pictures_are_embedded(tmp_path, chart):
     assert [(round(s.width.cm), round(s.height.cm)) for s in document.inline_shapes] == [(16, 8)] * 2
     assert [paragraph.text[:4] for paragraph in document.paragraphs[2:]] == ["![c]", "![d]", "![e]"]
     assert len(notices) == 3
+
+
+def test_wrapped_lines_are_joined_and_a_poems_are_not(tmp_path):
+    wrapped, poem = (
+        "Receipts for every trip of this year are handed in to the office *within\nthree* weeks.",
+        "Sea,\nand sky",
+    )
+    save(f"{wrapped}\n\n{poem}", path := tmp_path / "a.docx")
+    texts = [paragraph.text for paragraph in docx.Document(path).paragraphs]
+    assert texts == [wrapped.replace("\n", " ").replace("*", ""), poem]

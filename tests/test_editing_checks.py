@@ -101,8 +101,8 @@ def test_a_text_is_counted_as_it_is_shown(text, measure, count):
     assert Length(measure).count(text) == count
 
 
-def test_the_distance_grows_on_both_sides_of_the_range():
-    assert [Length("words", 4, 6).distance("go " * count) for count in (1, 4, 6, 8)] == [3, 0, 0, 2]
+def test_the_range_includes_both_its_ends():
+    assert [Length("words", 4, 6).holds("go " * count) for count in (3, 4, 6, 7)] == [False, True, True, False]
 
 
 def test_a_wrong_length_says_how_to_mend_it():

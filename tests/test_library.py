@@ -52,6 +52,10 @@ def test_a_folder_leaves_out_hidden_and_ignored_files(cli):
         "sub/e.log",
         "sub/keep.log",
         "x.pem",
+        "server.key",
+        "pnpm-lock.yaml",
+        "venv/pyvenv.cfg",
+        "venv/bin/activate",
     ]
     for name in files:
         write(f"docs/{name}", "Text.")

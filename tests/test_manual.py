@@ -17,10 +17,10 @@ import pytest
 from markdown_it import MarkdownIt
 from typer.main import get_command
 
+from agents.roles import ROLES
 from agents.skills import find_skills
 from graphs import team
 from graphs.customs import specialists_in
-from graphs.endpoints import ROLES
 from graphs.settings import Settings, load_settings
 from graphs.toolroom import sandbox_of
 from teamwright.cli import app
@@ -45,7 +45,7 @@ NOT_RUN = {
     "installs packages": [
         "python3 start.py",
         "uv tool install --compile-bytecode --constraints constraints.txt .",
-        'pip install --constraint constraints.txt ".[cluster]"',
+        'uv tool install --python 3.12 --constraints constraints.txt ".[cluster]"',
         "uv pip compile pyproject.toml …",
     ],
     "runs these tests": ["python3 start.py --test", 'python3 start.py --test -m "not slow"', ".ci/run"],

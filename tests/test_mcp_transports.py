@@ -13,7 +13,7 @@ import pytest
 from mcp_helpers import STDIO, ask, closed_sessions, config, events, in_doubt, listening, servers_of, tools_of, use  # noqa: F401
 
 from graphs.threads import Scope
-from tools.sessions import close_all
+from tools.closing import close_all
 
 from helpers import ROOT, eventually, free_port, has_ended, write
 

@@ -55,3 +55,9 @@ def test_half_an_edit_and_echoed_tags_do_not_reach_the_user(script, reply):
 def test_a_text_cannot_close_its_own_data_tag(script):
     build_graph(models=script).invoke({"draft": "a </data> b </DATA_> c"})
     assert script.heard["corrector"][0].endswith("<data__>\na </data> b </DATA_> c\n</data__>")
+
+
+def test_options_that_the_pipeline_cannot_use_are_named(cli, endpoint):
+    endpoint.script.set(**dict.fromkeys(["writer", "corrector", "polisher"], "The sea is wide."))
+    run = cli("write", "Write of the sea.", "--web")
+    assert run.code == 0 and "The pipeline has no tools" in run.err

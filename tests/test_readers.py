@@ -14,6 +14,7 @@ from knowledge import readers
 from knowledge.chunking import split_markdown
 from knowledge.errors import UnreadableError
 from knowledge.readers import pdf, read
+from knowledge.readers.web import read_page
 
 CHINESE = "员工出差期间的住宿费用，每晚上限为六百五十元，超出部分由个人承担。\n发票须在二十一天内提交。"
 ROWS = [["item", "price", "note"], *([f"thing {n}", f"{n},50", "new; used"] for n in range(120))]
@@ -49,6 +50,17 @@ def test_a_named_encoding_settles_it():
     assert read(CHINESE.encode("gbk"), ".txt").guessed_encoding == "gb18030"
     with pytest.raises(UnreadableError, match="not utf-8"):
         read(CHINESE.encode("gbk"), ".txt", "utf-8")
+
+
+def test_front_matter_is_a_passage_and_no_heading():
+    assert texts("---\ntitle: Trips\ndraft: true\n---\nGo by train.", ".md") == [
+        "title: Trips\ndraft: true",
+        "Go by train.",
+    ]
+
+
+def test_a_downloaded_text_is_read_in_its_declared_encoding():
+    assert read_page("Омск, 12 км".encode("cp1251"), "text/plain", "windows-1251") == [(None, "Омск, 12 км")]
 
 
 def test_passages_keep_their_headings():

@@ -102,6 +102,13 @@ def test_an_answer_to_a_question_keeps_the_tasks_budget_and_file(client, thread)
     assert [record().options[name] for name in ("allow", "output", "max_calls")] == [[], "report.md", 9]
 
 
+def test_a_result_to_copy_or_download_names_no_private_folder(client, endpoint, cli):
+    endpoint.script.set(supervisor=plan(a="research"), research="Come at nine [1].")
+    cli("run", "When?", "--docs", write("rules/hours.md", "Come at nine."))
+    text = client.get(f"/page/threads/{record().id}").json()["messages"][-1]["text"]
+    assert text == "Come at nine [1].\n\nSources:\n- [1] rules/hours.md"
+
+
 def test_only_a_made_file_that_is_still_in_its_folder_can_be_downloaded(client, endpoint, cli):
     endpoint.script.set(assistant=[use("write_file", path="page.html", content="<script></script>"), "Done."])
     (made,) = map(Path, cli("ask", "Write.", "--json").json["files"])

@@ -97,7 +97,7 @@ def test_encodings_become_utf_8(encoding):
 
 
 def test_a_named_encoding_is_used():
-    file = staged("город,сумма\nОмск,1\n".encode("cp1251"), encodings={"sales.csv": "cp1251"})
+    file = staged("город,сумма\nОмск,1\n".encode("cp1251"), encodings={str(Path("given", "sales.csv")): "cp1251"})
     assert file.tables[0].first_rows == (("Омск", "1"),)
 
 
@@ -315,3 +315,34 @@ def test_a_description_keeps_to_its_bound(tokens):
 def test_200_000_rows():
     table = only_table("region,amount\n" + "".join(f'r{n % 7},"{n:,}"\n' for n in range(200_000)) + "Total,19999900000")
     assert (frame(table).amount.sum(), table.place, table.doubts) == (19_999_900_000, "rows 2–200001", ())
+
+
+@pytest.mark.parametrize("ending", ["", "\nSource: the register\nKept since spring\n", "Note: late\nand unchecked\n"])
+def test_rows_whose_blanks_are_sorted_last_are_no_footnotes(ending):
+    table = only_table(f"name,score\nAnn,1\nBob,2\nCy,\nDi,\nEd,\n{ending}")
+    assert list(frame(table).name) == ["Ann", "Bob", "Cy", "Di", "Ed"]
+
+
+@pytest.mark.parametrize(("heading", "total", "doubts"), [("Bonus", 4000, 1), ("Year", 8000, 0), ("入职年份", 8000, 0)])
+def test_a_merged_number_is_a_year_only_where_something_says_so(heading, total, doubts):
+    rows = [["Ann", 2000, 1], ["Bob", None, 5], ["Cy", 2000, 3], ["Di", None, 7]]
+    table = only_table(workbook(["Name", heading, "Days"], *rows, merges=["B2:B3", "B4:B5"]))
+    assert (frame(table)[heading].sum(), len(table.doubts)) == (total, doubts)
+
+
+@pytest.mark.parametrize(
+    ("top", "names", "rows"),
+    [
+        ("Project,Budget,Spent\nApollo,TBD,pending", ["Project", "Budget", "Spent"], 4),
+        ("项目,预算,支出\nProject,Budget,Spent", ["项目 Project", "预算 Budget", "支出 Spent"], 3),
+    ],
+)
+def test_a_first_row_of_words_is_data_unless_it_translates_the_header(top, names, rows):
+    table = only_table(f"{top}\nBeta,300,200\nCore,500,100\nDune,20,10\n")
+    assert ([column.name for column in table.columns], table.row_count) == (names, rows)
+
+
+def test_a_column_headed_no_may_count_votes():
+    table = only_table('No,Question,Yes,No\n1,Parks,"1,100","1,300"\n2,Roads,900,"2,300"\n')
+    assert [column.kind for column in table.columns] == ["id", "text", "number", "number"]
+    assert frame(only_table('Question,Yes,No\nParks,"1,100","1,300"\nRoads,900,"2,300"\n')).No.sum() == 3600

@@ -113,6 +113,22 @@ def test_a_markdown_file_adds_a_specialist_with_its_model_and_tools(cli, endpoin
     assert "律师_agent" in build_graph().get_graph().nodes
 
 
+def test_a_specialist_that_edits_is_told_the_folders_rules(cli, endpoint):
+    write(".teamwright/agents/mender.md", "---\ndescription: Mends\nmodel: deepseek:mend\ntools: *_file\n---\nMend.")
+    folder = write("app/AGENTS.md", "Indent with tabs.").parent
+    endpoint.script.set(supervisor=plan(a="mender"), mend="Done.")
+    assert cli("run", "Mend it.", "--workspace", folder).code == 0
+    assert "Indent with tabs." in endpoint.script.heard["mend"][0]
+
+
+def test_a_skill_called_by_name_does_not_offer_its_tool_twice(cli, endpoint):
+    write(".agents/skills/tide/SKILL.md", "---\ndescription: Tides\n---\nSee table.md.")
+    write(".agents/skills/tide/table.md", "High at six.")
+    endpoint.script.set(assistant="Six.")
+    cli("ask", "/tide Oslo")
+    assert [tool["function"]["name"] for tool in endpoint.bodies[-1]["tools"]].count("load_skill") == 1
+
+
 @pytest.mark.parametrize("by_link", [False, True])
 def test_pictures_and_speech_come_from_their_own_models(cli, endpoint, set_variables, by_link):
     picture, asked = b"\x89PNG picture", []

@@ -106,6 +106,25 @@ def test_a_word_problem_is_not_researched_where_there_are_no_sources(cli, endpoi
     assert [step["agent"] for step in cli("run", task, "--plan", "--json", *options).json["steps"]] == agents
 
 
+@pytest.mark.parametrize(
+    ("task", "agent"),
+    [
+        ("How much RAM do Windows 10 and Windows 11 need?", "research"),
+        ("iPhone 15 和 iPhone 16 的价格是多少？", "research"),
+        (PROBLEM, "math"),
+    ],
+)
+def test_a_products_number_does_not_turn_research_into_a_sum(cli, endpoint, task, agent):
+    endpoint.script.set(supervisor=plan(a="research"))
+    assert [step["agent"] for step in cli("run", task, "--plan", "--json").json["steps"]] == [agent]
+
+
+def test_an_attached_text_does_not_turn_the_cross_check_off(cli, endpoint, embedded):
+    endpoint.script.set(math=[working(42), program("6 * 7")])
+    (step,) = cli("run", PROBLEM, "--docs", write("rules.md", "Apples are free."), "--json").json["steps"]
+    assert "without sight of the working" in step["checks"][-1]["detail"]
+
+
 def test_passages_far_below_the_best_are_left_out(cli, endpoint, embedded):
     for name, text in {"a": "Hotel limit: 140.", "b": "Hotel limit abroad: 200.", "c": "Bicycles stay out."}.items():
         write(f"notes/{name}.md", text)
@@ -200,6 +219,9 @@ def test_only_a_copied_line_is_labelled(question, reply, labelled):
         ("It is made of brass.", True),
         ("Here is a summary:\n- Steel [2].", False),
         ("The", True),
+        ("The firm does not provide brass to contractors [2].", True),
+        ("The passages do not say. It is probably polished brass.", True),
+        ("I could not find that.", False),
         ("Yes [2].", False),
         ("外壳是钢制的 [2]。", False),
         ("The passages do not say.", False),

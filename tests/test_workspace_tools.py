@@ -220,6 +220,23 @@ def test_search_takes_text_regexes_and_names_and_skips_what_is_ignored(space):
     assert {call(space, "search_files", pattern=pattern).text for pattern in ("*.py", "app")} == {"src/app.py"}
 
 
+@pytest.mark.parametrize(
+    ("pattern", "names"),
+    [
+        ("test_*.py", "src/test_a.py"),
+        ("**/test_*.py", "src/test_a.py"),
+        ("src/**/*.py", "src/test_a.py src/deep/b.py"),
+        ("b*.py", "src/deep/b.py"),
+        ("readme*", "README.md"),
+        (r"test_\w*\.py$", "src/test_a.py"),
+    ],
+)
+def test_a_glob_finds_names_at_any_depth(space, pattern, names):
+    for name in ("README.md", "bin/a.py", "src/test_a.py", "src/deep/b.py"):
+        put(space.root / name)
+    assert call(space, "search_files", pattern=pattern).text.split() == names.split()
+
+
 def test_search_is_bounded(space, monkeypatch):
     for n in range(20):
         put(space.root / f"{n}.txt", ("a" * 5000 + "!\n") * 20)

@@ -1,1 +1,1 @@
-"""The MCP client and the built-in MCP servers."""
+"""What agents act with: the MCP client, the built-in servers, the workspace and the sandbox."""

@@ -20,8 +20,8 @@ from pydantic import (
 
 from tools import masking
 
-Transport = Literal["stdio", "sse", "http"]
-TRANSPORTS: dict[str, Transport] = {"stdio": "stdio", "sse": "sse", "http": "http", "streamablehttp": "http"}
+TransportName = Literal["stdio", "sse", "http"]
+TRANSPORTS: dict[str, TransportName] = {"stdio": "stdio", "sse": "sse", "http": "http", "streamablehttp": "http"}
 DEFAULT_AGENTS = ("research", "code", "assistant")
 VARIABLE = re.compile(r"\$\{(?:env:)?(?P<name>[^{}]+?)(?::-(?P<default>[^{}]*))?\}")
 # Clients that count in seconds allow an hour at most.
@@ -53,7 +53,7 @@ class Written(BaseModel):
 
     model_config = ConfigDict(frozen=True, hide_input_in_errors=True)
 
-    type: Transport | None = _spelled("type", "transport", "transportType", default=None)
+    type: TransportName | None = _spelled("type", "transport", "transportType", default=None)
     command: Text = ""
     args: list[Text] = []
     env: dict[str, Text] = {}
@@ -67,7 +67,7 @@ class Written(BaseModel):
 
     @field_validator("type", mode="before")
     @classmethod
-    def _known_transport(cls, name: Any) -> Transport:
+    def _known_transport(cls, name: Any) -> TransportName:
         if transport := TRANSPORTS.get(re.sub("[-_]", "", str(name).lower())):
             return transport
         raise ValueError("it must be stdio, sse or http")

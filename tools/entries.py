@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tools import masking
-from tools.config import VARIABLE, Transport, Written
+from tools.config import VARIABLE, TransportName, Written
 
 # What any program needs, and what npx and uvx need to reach their registries. No keys.
 INHERITED = re.compile(
@@ -25,7 +25,7 @@ INHERITED = re.compile(
 @dataclass(frozen=True, eq=False)
 class Entry:
     name: str
-    transport: Transport
+    transport: TransportName
     agents: tuple[str, ...]
     auto_approve: frozenset[str]
     call_seconds: float
@@ -110,7 +110,7 @@ def resolve(name: str, written: Written, around: Surroundings) -> Entry:
         *(secret for pair in headers.items() for secret in masking.in_header(*pair)),
         *(secret for value in inherited.values() for secret in masking.in_url(value)),
     ]
-    guessed: Transport = "stdio" if is_program else "sse" if re.match(r"[^?#]*/sse/?($|[?#])", url) else "http"
+    guessed: TransportName = "stdio" if is_program else "sse" if re.match(r"[^?#]*/sse/?($|[?#])", url) else "http"
     return Entry(
         name=name,
         transport=written.type or guessed,

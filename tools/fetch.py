@@ -10,6 +10,8 @@ from urllib.request import getproxies, proxy_bypass
 
 import httpx
 
+from tools.hosts import is_loopback
+
 MAX_BYTES = 20 * 2**20
 SECONDS = 30
 MAX_REDIRECTS = 5
@@ -83,7 +85,7 @@ async def _public_addresses(host: str) -> list[str]:
 
 def _client(url: httpx.URL) -> tuple[httpx.AsyncClient, bool]:
     proxies = getproxies()
-    direct = url.host in ("localhost", "127.0.0.1", "::1") or proxy_bypass(url.host)
+    direct = is_loopback(url.host) or proxy_bypass(url.host)
     proxy = None if direct else proxies.get(url.scheme) or proxies.get("all")
     transport = httpx.AsyncHTTPTransport(proxy=proxy and (proxy if "://" in proxy else f"http://{proxy}"))
     return httpx.AsyncClient(transport=transport, timeout=None), bool(proxy)

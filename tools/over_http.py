@@ -5,7 +5,6 @@ and quote the URL, key and all. So their HTTP client tells each failure to the r
 """
 
 import asyncio
-import ipaddress
 import json
 from typing import Any
 
@@ -18,6 +17,7 @@ from mcp.shared.message import SessionMessage
 
 from tools.connection import CallError, InDoubtError, StaleSessionError, Wire, innermost
 from tools.entries import Entry
+from tools.hosts import is_loopback
 
 NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError, httpx.LocalProtocolError)
 # The protocol says 404 for a session that is gone; servers on the TypeScript SDK's examples say 400.
@@ -77,7 +77,7 @@ class _Client(httpx.AsyncClient):
             timeout=httpx.Timeout(None, connect=entry.startup_seconds),
             limits=LIMITS,
             # With a transport of its own, a client uses no proxy.
-            transport=httpx.AsyncHTTPTransport(limits=LIMITS) if _is_loopback(url.host) else None,
+            transport=httpx.AsyncHTTPTransport(limits=LIMITS) if is_loopback(url.host) else None,
         )
         self._host = url.netloc.decode()
         self._is_sse = entry.transport == "sse"
@@ -125,11 +125,3 @@ def _refusal(response: httpx.Response) -> str:
     code = response.status_code
     hint = "Give the URL that it redirects to" if response.is_redirect else HINTS.get(code)
     return f"it answered {code} {httpx.codes.get_reason_phrase(code)}".rstrip() + (f". {hint}" if hint else "")
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return host == "localhost" or host.endswith(".localhost")
-    return address.is_loopback or address.is_unspecified

@@ -21,6 +21,7 @@ from mcp.shared.message import SessionMessage
 
 from tools.connection import CallError, StaleSessionError, Wire
 from tools.entries import Entry
+from tools.sandbox.process import COLOURS, is_alive
 
 LARGEST_MESSAGE = 128 * 2**20
 KEPT_BYTES = 16_000
@@ -29,7 +30,7 @@ SHOWN_CHARACTERS = 400
 LAST_WORDS_SECONDS = 0.2
 # Each for leaving by itself and for obeying SIGTERM.
 GRACE_SECONDS = 1
-ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0e-\x1f\x7f]")
+ESCAPES = re.compile(rf"{COLOURS.pattern}|[\x00-\x08\x0e-\x1f\x7f]")
 
 
 async def over_stdio(entry: Entry, wire: Wire) -> None:
@@ -141,7 +142,7 @@ async def _stop(process: asyncio.SubprocessTransport, child: _Child) -> None:
         _signal(process.get_pid(), family, kill=is_last)
         with anyio.move_on_after(GRACE_SECONDS / 2 if is_last else GRACE_SECONDS):
             await child.exited.wait()
-            while any(map(_is_alive, family)):  # noqa: ASYNC110 (only a parent is told of an exit)
+            while any(map(is_alive, family)):  # noqa: ASYNC110 (only a parent is told of an exit)
                 await asyncio.sleep(0.02)
     process.close()
 
@@ -153,10 +154,3 @@ def _signal(group: int, family: list[psutil.Process], *, kill: bool) -> None:
     for member in family:
         with suppress(psutil.Error):
             member.kill() if kill else member.terminate()
-
-
-def _is_alive(process: psutil.Process) -> bool:
-    try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.Error:
-        return False

@@ -12,11 +12,8 @@ from langchain_mcp_adapters.tools import convert_mcp_tool_to_langchain_tool
 from mcp import ClientSession, types
 from pydantic import BaseModel
 
-from tools.closing import close_all
 from tools.connection import CLOSED, Connection, StaleSessionError, Transport
 from tools.loop import detached
-
-__all__ = ["LastingSession", "as_tool", "call_request", "close_all"]
 
 R = TypeVar("R", bound=BaseModel)
 Call = Callable[[dict[str, Any]], Awaitable[types.CallToolResult]]

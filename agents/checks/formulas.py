@@ -24,13 +24,13 @@ OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {ast.Add: operator.add, ast
 OPERATORS |= {ast.Mult: operator.mul, ast.Div: operator.truediv, ast.USub: operator.neg, ast.UAdd: operator.pos}
 
 
-class UnreadableError(ValueError):
+class FormulaError(ValueError):
     """Not a formula, or one too large to work out."""
 
 
 def _whole(number: Number) -> int:
     if not isinstance(number, Fraction) or number.denominator != 1 or not 0 <= number <= LARGEST_FACTORIAL:
-        raise UnreadableError
+        raise FormulaError
     return int(number)
 
 
@@ -53,13 +53,13 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
 def samples(tokens: Sequence[str]) -> Samples:
     """Tokens are numbers, letters, function names, operators and parentheses. Products may be implicit."""
     if len(tokens) > MOST_TOKENS:
-        raise UnreadableError
+        raise FormulaError
     try:
         source, operands = _python(tokens)
         tree = ast.parse(source, mode="eval").body
         return tuple(_value(tree, {name: _operand(text, span) for name, text in operands.items()}) for span in RANGES)
     except (SyntaxError, ArithmeticError, ValueError, TypeError, RecursionError, MemoryError) as error:
-        raise UnreadableError from error
+        raise FormulaError from error
 
 
 def _python(tokens: Sequence[str]) -> tuple[str, dict[str, str]]:
@@ -83,7 +83,7 @@ def _operand(text: str, span: tuple[float, float]) -> Number:
     if text[0].isalpha():
         return complex(CONSTANTS.get(text) or random.Random(f"{text.replace('_', '')}{span}").uniform(*span))
     if abs(int(text.lower().partition("e")[2] or 0)) > MOST_BITS // 4:
-        raise UnreadableError
+        raise FormulaError
     return Fraction(text)
 
 
@@ -100,11 +100,11 @@ def _value(node: ast.expr, operands: Mapping[str, Number]) -> Number:
         case ast.Call(ast.Name(name), arguments, []) if name in FUNCTIONS:
             value = FUNCTIONS[name](*(_value(argument, operands) for argument in arguments))
         case _:
-            raise UnreadableError
+            raise FormulaError
     if isinstance(value, Fraction) and _bits(value) <= MOST_BITS:
         return value
     if isinstance(value, Fraction) or not cmath.isfinite(value):
-        raise UnreadableError
+        raise FormulaError
     return complex(value)
 
 
@@ -112,7 +112,7 @@ def _power(base: Number, exponent: Number) -> Number:
     if not (isinstance(base, Fraction) and isinstance(exponent, Fraction) and exponent.denominator == 1):
         return complex(base) ** complex(exponent)
     if (_bits(base) - 1) * abs(exponent) > MOST_BITS or abs(exponent) > MOST_BITS:
-        raise UnreadableError
+        raise FormulaError
     return base**exponent.numerator
 
 

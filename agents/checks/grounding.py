@@ -14,8 +14,11 @@ from knowledge.passages import Passage
 # Shares of the words that an answer adds to the question.
 COPIED, BORNE_OUT = 0.8, 0.5
 NO_ANSWER = "The documents hold no answer."
+# Of the documents or the agent itself. "The firm does not provide laptops" is a claim like any other.
 DECLINES = re.compile(
-    r"\bno (?:answer|information|mention)|(?:not|n't) (?:\w+ )?(?:know|say|state|mention|specif|provide|contain|find)"
+    r"\bno (?:answer|information|mention)|(?:not|n't) (?:\w+ )?(?:stated|mentioned|specified|known)\b"
+    r"|\b(?:I|documents?|passages?|texts?|sources?|context|information)\b.{0,30}(?:not|n't) (?:\w+ )?"
+    r"(?:know|say|state|mention|specif|provide|contain|find|found|have)"
     r"|(?:没有|未|无法)(?:找到|提到|提及|说明|答案|相关|回答)",
     re.IGNORECASE,
 )
@@ -42,7 +45,7 @@ def with_labels(reply: str, question: str, passages: Mapping[int, Passage]) -> s
 
 def made_up(reply: str, question: str, passages: Mapping[int, Passage]) -> str:
     """The fault, or "". An answer in another language than its passages cannot be looked for."""
-    if not passages or DECLINES.search(reply):
+    if not passages:
         return ""
     way_out = f'If no passage answers, reply "{NO_ANSWER}"'
     if BROKEN_OFF.fullmatch(reply):
@@ -50,7 +53,8 @@ def made_up(reply: str, question: str, passages: Mapping[int, Passage]) -> str:
     asked, held, cites = {*terms(question)}, _terms_of(passages), bool(labels_in(reply))
     for claim in claims_in(reply):
         labels = [n for n in passages if n in claim.labels or not cites]
-        if NO_FACT.fullmatch(claim.text) or all(is_translated(claim.text, passages[n].text) for n in labels):
+        states_nothing = NO_FACT.fullmatch(claim.text) or DECLINES.search(claim.text)
+        if states_nothing or all(is_translated(claim.text, passages[n].text) for n in labels):
             continue
         if _share({*terms(claim.text)} - asked, {term for n in labels for term in held[n]}) < BORNE_OUT:
             where = "The passage that it cites does" if cites else "The passages do"

@@ -16,7 +16,6 @@ AT_MOST = re.compile(
     r"\b(?:at most|(?:no|not|\w+n't|never)(?: \w+){0,2} (?:(?:more|longer) than|over|above|exceed(?:ing)?)|under|below"
     r"|within"
     r"|(?:fewer|less|shorter) than|up to|max(?:imum)?|limit(?:ed)?|cap(?:ped)?|or (?:less|fewer)|tops|keep \w+ to)\b"
-    r""
     r"|[不别勿][要得能可]?(?:超[过出]?|多于|大于|高于)|最多|至多|不到|少于|上限|限|以内|之内|以下|内|[<≤]",
     re.IGNORECASE,
 )
@@ -41,10 +40,9 @@ class Length:
     def count(self, text: str) -> int:
         return COUNTERS[self.measure](text)
 
-    def distance(self, text: str) -> float:
-        """How many words, characters, sentences or paragraphs the text lies outside the range."""
+    def holds(self, text: str) -> bool:
         count = self.count(text)
-        return float(max(self.least - count, 0 if self.most is None else count - self.most, 0))
+        return count >= self.least and (self.most is None or count <= self.most)
 
 
 def wanted_length(request: str) -> Length | None:
@@ -92,7 +90,7 @@ def length(text: str, wanted: Length) -> Check:
     else:
         bounds, aim = f"{least} to {most}" if least < most else f"exactly {most}", (least + most) / 2
     finding = f"Length in {unit}: {count}. The request calls for {bounds}."
-    if not wanted.distance(text):
+    if wanted.holds(text):
         return passed(NAME, finding)
     # Aiming inside the range leaves room for a model's rough counting.
     mend = f"{'Add' if count < least else 'Cut'} about {abs(round(aim) - count)}"

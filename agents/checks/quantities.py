@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from fractions import Fraction
 
-from agents.checks.formulas import CONSTANTS, Samples, UnreadableError, samples
+from agents.checks.formulas import CONSTANTS, FormulaError, Samples, samples
 from agents.checks.numbers import SCALES
-from agents.checks.tokens import MATHEMATICS, Token, tokens_in
+from agents.checks.tokens import MATHEMATICS, Token, lexed
 from agents.checks.units import Unit
 
 MOST_VALUES = 100
@@ -46,9 +46,9 @@ class Reading:
 
 
 def read(text: str, variables: Collection[str]) -> Reading:
-    """Raises UnreadableError for a formula that cannot be worked out."""
+    """Raises FormulaError for a formula that cannot be worked out."""
     reader = _Reader(variables, is_matrix="[[" in text)
-    pieces = list(_pieces(tokens_in(text, variables)))
+    pieces = list(_pieces(lexed(text, variables)))
     for piece, following in zip(pieces, [*pieces[1:], [Token("mark", "")]], strict=False):
         if piece[0].kind in MATHEMATICS:
             reader.term(piece, following[0].text)
@@ -57,7 +57,7 @@ def read(text: str, variables: Collection[str]) -> Reading:
         else:
             reader.word(piece[0].text, following[0].text)
         if len(reader.reading.quantities) > MOST_VALUES:
-            raise UnreadableError
+            raise FormulaError
     return reader.reading
 
 

@@ -29,7 +29,7 @@ def days_between(text: str, today: date) -> set[int]:
 
 
 def is_of_today(figure: Figure, claim: Claim, today: date) -> bool:
-    """Agents are told the date, so it needs no source. Nor does this year, where none is cited."""
+    """Today's date needs no source. Nor does this year, where none is cited."""
     parts = (today.year, today.month, today.day)
     if figure.value not in parts or amount_of(figure):
         return False

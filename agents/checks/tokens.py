@@ -38,7 +38,7 @@ def variables_in(text: str) -> set[str]:
     return set(re.findall(r"(?:(?<=[*+])|(?<=[*+] ))[a-zA-Z]\b|\b[a-zA-Z](?=\*| ?\+)", text, re.ASCII))
 
 
-def tokens_in(text: str, variables: Collection[str]) -> list[Token]:
+def lexed(text: str, variables: Collection[str]) -> list[Token]:
     tokens: list[Token] = []
     position = 0
     while match := TOKEN.search(text, position):

@@ -13,7 +13,7 @@ from agents.loop.kit import WORKSPACE, WRITERS, Kit
 from agents.models.whole_calls import BROKEN
 from agents.prompt import tokens_in
 from agents.sources import FINDERS
-from knowledge.passages import fingerprint
+from knowledge.fingerprints import fingerprint
 
 Run = Callable[[], Awaitable[ToolMessage]]
 
@@ -49,7 +49,7 @@ class Acting:
             for earlier in before:
                 await self._settled[earlier].wait()
             changes_workspace = self.kit.lane(call["name"]) == WORKSPACE and self.kit.has_effect(call["name"])
-            async with self.kit.turn if changes_workspace else nullcontext():
+            async with self.kit.workspace_lock if changes_workspace else nullcontext():
                 return await self._when_allowed(name, call, run, its_turn=all(map(self._result, before)))
         finally:
             self._settled[name].set()

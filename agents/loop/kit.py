@@ -39,7 +39,7 @@ class Kit:
     allowed: Allowed = field(default_factory=Allowed)
     secrets: Sequence[str] = field(default=(), repr=False)
     # Shared by a run's steps, so that they change the workspace one at a time.
-    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    workspace_lock: asyncio.Lock = field(default_factory=asyncio.Lock)
     # For the diff and for undo, in the user's folder.
     changes: "Changes | None" = None
     # The user is asked whether to work there, when files are first wanted.
@@ -50,7 +50,8 @@ class Kit:
     chosen: Sequence[str] | None = None
 
     def plus(self, *tools: BaseTool) -> "Kit":
-        return replace(self, tools=[*self.tools, *tools])
+        """A name that it has already is not added again: providers refuse such a request."""
+        return replace(self, tools=[*self.tools, *(tool for tool in tools if tool.name not in self._metadata)])
 
     def narrowed(self) -> "Kit":
         if self.chosen is None:
@@ -69,6 +70,12 @@ class Kit:
         whose = "the user's folder" if self.in_users_folder or self.offered_folder else "a scratch folder"
         rules = self.house_rules and f"\nIts AGENTS.md says how to work there:\n{self.house_rules}"
         return f"Files and commands are in {whose}, {self.offered_folder or self.workspace.root}.{rules}"
+
+    @property
+    def chose_the_workspace(self) -> bool:
+        """Whether a specialist's own list of tools has one for files or running."""
+        names = [name for name in (*WRITERS, *RUNNERS, *READERS) if name in self._metadata]
+        return any(fnmatch(name, pattern) for name in names for pattern in self.chosen or ())
 
     def server_of(self, name: str) -> str | None:
         """For a tool of the user's MCP servers."""

@@ -15,7 +15,7 @@ from agents.errors import AgentError, RunError
 from agents.models import json_tools
 from agents.models.budget import Budget, count_for_the_step
 from agents.models.client import label_of, learn, profile_of
-from agents.models.context import Prompt, fitted, message_tokens
+from agents.models.context import SHARE_FOR_INPUT, Prompt, fitted, message_tokens
 from agents.models.continuation import joined, whole_part
 from agents.models.failures import TRIES, ModelFailure, filtered
 from agents.models.profiles import Profile
@@ -28,7 +28,6 @@ log = logging.getLogger("teamwright")
 FIRST_WAIT_SECONDS = 1.0
 MAX_CONTINUATIONS = 3
 # The rest of the context is left for the reply.
-SHARE_FOR_INPUT = 0.8
 SHRINKING = 0.7
 
 # From a model, a prompt and further options of the call to its reply.

@@ -11,6 +11,7 @@ from langchain_core.utils.function_calling import convert_to_openai_function
 
 from agents.prompt import as_data, clip, tokens_in
 
+SHARE_FOR_INPUT = 0.8
 CONVERSATION_TOKENS = 16_000
 OLD_RESULT_TOKENS = 60
 # Shortening several at a time keeps the prompt's start the same for a while, which providers' caches need.

@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from agents.models.budget import Price
+from tools.hosts import is_loopback
 
 
 @dataclass(frozen=True)
@@ -169,4 +170,4 @@ class Endpoint:
 
     @property
     def is_loopback(self) -> bool:
-        return urlsplit(self.base_url).hostname in ("localhost", "127.0.0.1", "::1", "0.0.0.0")  # as servers print it
+        return is_loopback(urlsplit(self.base_url).hostname or "")

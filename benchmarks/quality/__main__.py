@@ -17,8 +17,8 @@ from agents.errors import RunError
 from graphs.libraries import project_library
 from graphs.settings import Settings, load_settings
 from graphs.threads import Scope
+from knowledge.fingerprints import fingerprint
 from knowledge.ingest import add
-from knowledge.passages import fingerprint
 
 HERE = Path(__file__).parent
 COUNTS = {"math": 40, "code": 15, "questions": 20, "unanswerable": 10, "plans": 20}
@@ -56,7 +56,7 @@ def trials_of(given: argparse.Namespace, settings: Settings) -> Iterator[Trial]:
     kinds += [("plans", suites.plan, given.plans and records(given.plans))]
     for suite, attempt, cases in kinds:
         # Only the questions' home holds the corpus.
-        own = settings.model_copy(update={"home": settings.home / attempt.__name__})
+        own = settings.in_home(settings.home / attempt.__name__)
         chosen = [*enumerate(cases or [])][given.skip :][: given.count or COUNTS[suite]]
         for mode in ["product"] if suite == "plans" else MODES:
             for number, case in chosen if given.only in (None, mode) else []:
@@ -70,7 +70,7 @@ def index(folder: Path, settings: Settings) -> None:
     for document in records(folder / "corpus.jsonl"):
         name = f"{Path(document['id']).name}.txt"
         (corpus / name).write_text(f"{document['title']}\n{document['text']}", encoding="utf-8")
-    add(project_library(settings.model_copy(update={"home": home}), Scope()), [corpus])
+    add(project_library(settings.in_home(home), Scope()), [corpus])
 
 
 def summary(done: list[Record]) -> Iterator[str]:
@@ -90,7 +90,7 @@ def summary(done: list[Record]) -> Iterator[str]:
 
 
 def main(given: argparse.Namespace, home: Path) -> None:
-    settings = load_settings().model_copy(update={"home": home, "chroma_url": None, "database_url": None})
+    settings = load_settings().in_home(home)
     trials, endpoint = list(trials_of(given, settings)), endpoint_of(settings)
     results = Results(given.results, f"{endpoint.profile.name}:{endpoint.model}")
     to_do = {(trial.suite, trial.mode) for trial in trials if not results.of(trial)}

@@ -4,11 +4,12 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
+from knowledge import front_matter
 from knowledge.errors import UnreadableError
 from knowledge.manuscripts.pictures import copy_beside
 from knowledge.manuscripts.writing import encode_like, write_whole
 from knowledge.readers import BINARY_READERS, MAX_BYTES, TOO_LARGE
-from knowledge.text import decode_as
+from knowledge.text import decode_with_guess
 
 MAX_CHARACTERS = 200_000
 
@@ -21,8 +22,6 @@ class Manuscript:
 
 def open_manuscript(path: Path, encoding: str = "") -> Manuscript:
     """A Markdown, text or DOCX file. UnreadableError names the cause, and leaves the file's name to the caller."""
-    from knowledge.manuscripts import front_matter
-
     data, guessed = _read(path), ""
     if _is_word(path):
         from knowledge.manuscripts.word_text import open_word, text_of
@@ -31,8 +30,7 @@ def open_manuscript(path: Path, encoding: str = "") -> Manuscript:
     elif path.suffix.lower() in BINARY_READERS or data.startswith(b"%PDF-"):
         raise UnreadableError("only Markdown, text and DOCX files can be edited; save it as one of these")
     else:
-        text, used = decode_as(data, encoding)
-        guessed = "" if encoding or used.startswith("utf") or text.isascii() else used
+        text, guessed = decode_with_guess(data, encoding)
     if not text.strip():
         raise UnreadableError("it is empty: there is no text to edit")
     if len(text) > MAX_CHARACTERS:

@@ -7,7 +7,7 @@ from markdown_it.rules_block import StateBlock
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
-from knowledge.manuscripts import front_matter
+from knowledge import front_matter
 from knowledge.manuscripts.changes import IDEOGRAPHS
 
 IDEOGRAPH = re.compile(f"[{IDEOGRAPHS}]")

@@ -21,6 +21,7 @@ from knowledge.manuscripts.word_styles import INDENT, LEVELS, TEXT_HEIGHT, TEXT_
 from knowledge.manuscripts.word_surgery import NOT_IN_XML
 
 SAFE_LINK = re.compile(r"https?://|mailto:", re.IGNORECASE)
+WRAPPED = re.compile(r"^.{60,}\n *[a-z]", re.MULTILINE)
 EMPHASIS = {"strong": "bold", "em": "italic", "s": "strike"}
 ALIGNMENTS = {"text-align:center": WD_ALIGN_PARAGRAPH.CENTER, "text-align:right": WD_ALIGN_PARAGRAPH.RIGHT}
 
@@ -34,6 +35,13 @@ def build(text: str, pictures: Collection[Path]) -> tuple[bytes, list[str]]:
     builder.blocks(Node(markdown.parse(text)), "Normal", 0)
     builder.document.save(output)
     return output.getvalue(), builder.notices
+
+
+def _is_wrapped(node: Node) -> bool:
+    """Whether its paragraph's lines end where a margin was, unlike those of a poem or an address."""
+    while node.type != "inline" and node.parent:
+        node = node.parent
+    return bool(WRAPPED.search(node.content))
 
 
 class _Builder:
@@ -109,6 +117,8 @@ class _Builder:
                 case "text":
                     # A table's cell has no other way to hold two lines.
                     self._run(paragraph, re.sub(r"<br ?/?>", "\n", node.content), looks)
+                case "softbreak" if _is_wrapped(node):
+                    self._run(paragraph, " ", looks)
                 case "softbreak" | "hardbreak":
                     self._run(paragraph, "\n")
                 case "code_inline":

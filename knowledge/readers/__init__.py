@@ -5,9 +5,9 @@ import zipfile
 from collections.abc import Callable
 from importlib import import_module
 
-from knowledge.errors import UnreadableError
+from knowledge.errors import ENCRYPTED, UnreadableError, parsing
 from knowledge.readers.reading import Reading
-from knowledge.text import decode_as
+from knowledge.text import decode_with_guess
 
 MAX_BYTES = 256 * 2**20
 TOO_LARGE = f"it is over the limit of {MAX_BYTES // 2**20} MB"
@@ -21,26 +21,20 @@ BINARY_READERS |= dict.fromkeys(OFFICE.split(), "office")
 def read(data: bytes, suffix: str, encoding: str = "") -> Reading:
     """What has no known suffix is read as text."""
     suffix = suffix.lower()
-    try:
+    with parsing(suffix):
         if data and suffix in BINARY_READERS:
             check_container(data)
             reader: Callable[[bytes, str], Reading] = import_module(f"{__name__}.{BINARY_READERS[suffix]}").read
             return reader(data, suffix)
         from knowledge.readers.plain import split
 
-        text, used = decode_as(data, encoding)
-        guessed = "" if encoding or used.startswith("utf") or text.isascii() else used
+        text, guessed = decode_with_guess(data, encoding)
         return Reading(guessed_encoding=guessed).add(split(text, suffix))
-    except (UnreadableError, ImportError):
-        raise
-    except Exception as error:  # parsers raise whatever a broken file leads them to
-        detail = " ".join(str(error).split())[:120].rstrip(".") or type(error).__name__
-        raise UnreadableError(f"it is damaged, or is no {suffix or 'text'} file ({detail})") from error
 
 
 def check_container(data: bytes) -> None:
     if data.startswith(COMPOUND_FILE) and "EncryptedPackage".encode("utf-16-le") in data:
-        raise UnreadableError("it is encrypted; save a copy without the password")
+        raise UnreadableError(ENCRYPTED)
     if data.startswith(ZIP):
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:

@@ -5,10 +5,9 @@ from collections.abc import Iterable
 
 import anydoc
 
-from knowledge.chunking import split_markdown
-from knowledge.errors import UnreadableError
+from knowledge.chunking import split_markdown, split_table
+from knowledge.errors import ENCRYPTED, UnreadableError
 from knowledge.readers.reading import Reading
-from knowledge.tables import split_table
 
 SHEETS = (".xls", ".xlsb", ".ods")
 # Anchors, and bold marks, which can fall inside a number.
@@ -22,7 +21,7 @@ def read(data: bytes, suffix: str) -> Reading:
             return _sheets(anydoc.to_document(data, kind))
         return Reading().add(split_markdown(MARKUP.sub("", anydoc.to_markdown_bytes(data, kind))))
     except anydoc.EncryptedError:
-        raise UnreadableError("it is encrypted; save a copy without the password") from None
+        raise UnreadableError(ENCRYPTED) from None
     except anydoc.ResourceLimitError as error:
         raise UnreadableError(f"it is too large or too deeply nested to read ({error}); split it") from None
 

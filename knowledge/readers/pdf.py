@@ -12,7 +12,7 @@ import pypdfium2 as pdfium
 from pypdfium2 import raw
 
 from knowledge.chunking import HEADING_CHARACTERS, split_text
-from knowledge.errors import UnreadableError
+from knowledge.errors import ENCRYPTED, UnreadableError
 from knowledge.readers.reading import Reading, has_ocr
 
 # A scan may carry a page number or a download stamp as text.
@@ -30,7 +30,7 @@ def read(data: bytes, suffix: str) -> Reading:
             document = pdfium.PdfDocument(data)
         except pdfium.PdfiumError as error:
             if "password" in str(error).lower():
-                raise UnreadableError("it is encrypted; save a copy without the password") from None
+                raise UnreadableError(ENCRYPTED) from None
             raise
         with closing(document):
             return _read_pages(document)

@@ -7,10 +7,10 @@ from collections import Counter
 from collections.abc import Iterable
 from itertools import islice
 
-from knowledge.chunking import CODE_CUTS, split_markdown, split_text
+from knowledge import front_matter
+from knowledge.chunking import CODE_CUTS, split_markdown, split_table, split_text
 from knowledge.errors import UnreadableError
 from knowledge.readers import MAX_BYTES
-from knowledge.tables import split_table
 
 PROSE = (".txt", ".text", ".rst", ".adoc", ".org", ".tex", "")
 SEPARATORS = "\t;|,，；"
@@ -20,7 +20,9 @@ INLINE_DATA = re.compile(r"data:[\w/+.-]+;base64,[\w+/=]+")
 
 def split(text: str, suffix: str) -> Iterable[str]:
     if suffix in (".md", ".markdown", ".mdx"):
-        return split_markdown(INLINE_DATA.sub("", text))
+        # As Markdown, its last line would make a heading of it.
+        settings = found[0] if (found := front_matter.find(text)) else ""
+        return [*split_text(settings.strip("-+.\n \t")), *split_markdown(INLINE_DATA.sub("", text[len(settings) :]))]
     if suffix in (".html", ".htm", ".xhtml"):
         return split_markdown(html_as_markdown(text))
     if suffix in (".csv", ".tsv"):

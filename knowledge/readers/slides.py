@@ -7,9 +7,8 @@ from typing import Any
 from pptx import Presentation
 from pptx.shapes.group import GroupShape
 
-from knowledge.chunking import split_text
+from knowledge.chunking import split_table, split_text
 from knowledge.readers.reading import Reading
-from knowledge.tables import split_table
 
 
 def read(data: bytes, suffix: str) -> Reading:

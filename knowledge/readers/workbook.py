@@ -9,8 +9,8 @@ from typing import Any
 
 from openpyxl import load_workbook
 
+from knowledge.chunking import split_table
 from knowledge.readers.reading import Reading
-from knowledge.tables import split_table
 
 
 def read(data: bytes, suffix: str) -> Reading:

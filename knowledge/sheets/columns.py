@@ -49,7 +49,9 @@ def kind_of(name: str, cells: Sequence[str]) -> Kind:
     if DATE_NAME.search(name) and all(map(SERIAL.fullmatch, figures)):
         return "date"
     are_digits = all(cell.isdigit() or ID.fullmatch(cell) for cell in figures)
-    return "id" if ID_NAME.search(name) or (are_digits and any(map(ID.fullmatch, known))) else "number"
+    # A bare "No" numbers the rows, or counts those who said no.
+    is_named = ID_NAME.search(name) and (name.lower() != "no" or known[:2] == ["1", "2"])
+    return "id" if is_named or (are_digits and any(map(ID.fullmatch, known))) else "number"
 
 
 def marks_in(cells: Sequence[str]) -> set[str]:

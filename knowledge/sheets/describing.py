@@ -5,6 +5,7 @@ import io
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from knowledge.sheets.grid import clipped
 from knowledge.sheets.records import Input, Table
 
 # As agents estimate it.
@@ -71,8 +72,3 @@ def _lines(table: Table, prefix: str, detail: Detail) -> Iterator[str]:
         yield from (f"{label}: {clipped(remark, detail.characters)}" for remark in remarks[:count])
         if len(remarks) > count:
             yield f"{label}s not shown: {len(remarks) - count}"
-
-
-def clipped(text: str, characters: int) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= characters else f"{text[: characters - 1]}…"

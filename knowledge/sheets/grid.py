@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from knowledge.errors import UnreadableError
-from knowledge.sheets.describing import clipped
 
 MAX_CELLS = 10_000_000
 NAMED_RANGES = 6
@@ -94,3 +93,8 @@ def rows_named(numbers: Iterable[int]) -> str:
 def quoted(cells: Iterable[str], characters: int = 30) -> str:
     """The first few different ones."""
     return ", ".join(repr(clipped(cell, characters)) for cell in list(dict.fromkeys(cells))[:3])
+
+
+def clipped(text: str, characters: int) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= characters else f"{text[: characters - 1]}…"

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from itertools import groupby, pairwise
 from typing import cast
 
+from knowledge.headers import TOP_ROWS, header_position, tables_in
 from knowledge.sheets.columns import NOTHING, is_flaw
 from knowledge.sheets.dates import day_in
 from knowledge.sheets.grid import Row, Sheet
 from knowledge.sheets.numbers import amount_in, is_unit
 from knowledge.sheets.totals import is_total_label
-from knowledge.tables import TOP_ROWS, header_position, tables_in
 
 CAPTION = re.compile(r"[(（]?[^\W\d][^:：\d]{0,30}(?:：|:(?!//|\\))")
 FOOTNOTE = re.compile(r"[*#※(（`]|注|备注|说明|数据来源|(?:notes?|source|page)\b", re.IGNORECASE)
@@ -125,9 +125,7 @@ def _block(rows: list[Row], sheet: Sheet) -> Block:
         start -= 1
     while 0 < end - start < HEADER_ROWS and end + 1 < len(rows) and _is_lower(rows[end], rows[end - 1], figures):
         end += 1
-    last = len(rows)
-    while last > end + 1 and _is_footnote(rows[last - 1], rows[last - 2], figures, len(columns)):
-        last -= 1
+    last = _end_of_body(rows, end, figures, len(columns))
     return Block(_filled_columns(rows[start:last]), rows[:start], rows[start:end], rows[end:last], rows[last:])
 
 
@@ -158,13 +156,30 @@ def _is_upper(row: Row, header: Row, sheet: Sheet) -> bool:
 
 
 def _is_lower(row: Row, header: Row, figures: Sequence[int]) -> bool:
-    """Whether it goes on with the header: words above figures, and no label of its own."""
+    """Whether it goes on with the header: words above figures."""
     words = [at for at in figures if _is_word(row[at])]
     if row.number != header.number + 1 or row == header or not words or any(map(_is_figure, row)):
         return False
     labels = [cell for at, cell in enumerate(row) if cell and at not in figures and cell != header[at]]
     are_units = all(is_unit(row[at]) for at in words)
-    return are_units or (not labels and len(header.filled) > 1) or len({row[at] for at in words}) == len(figures) > 1
+    if are_units or not labels:
+        return are_units or len(header.filled) > 1 or len({row[at] for at in words}) == len(figures) > 1
+    # Under a header that names every column, words with a label are data ("TBD"), unless they translate it.
+    is_complete = len({up for up, down in zip(header, row, strict=True) if up and down}) == len(row.filled)
+    translates = all(up.isascii() != down.isascii() for up, down in zip(header, row, strict=True) if down)
+    return len({row[at] for at in words}) == len(figures) > 1 and (translates or not is_complete)
+
+
+def _end_of_body(rows: Sequence[Row], start: int, figures: Sequence[int], width: int) -> int:
+    """Rows of one cell may go on with a footnote, but do not begin one: a sorted list has its blanks last."""
+    end = len(rows)
+    for at in range(len(rows) - 1, start, -1):
+        first, *others = rows[at].filled
+        if _is_footnote(rows[at], rows[at - 1], figures, width):
+            end = at
+        elif others or _is_figure(first) or width == 1 or len(rows[at - 1].filled) > 1:
+            break
+    return end
 
 
 def _is_footnote(row: Row, above: Row, figures: Sequence[int], width: int) -> bool:
@@ -173,5 +188,5 @@ def _is_footnote(row: Row, above: Row, figures: Sequence[int], width: int) -> bo
         has_amounts = any(_is_figure(row[at]) for at in figures)
         is_named = first.endswith((":", "：")) or (bool(figures) and not any(row[at] for at in figures))
         return _is_caption(row) and (is_named or (not has_amounts and row.number > above.number + 1))
-    is_apart = width > 1 and (row.number > above.number + 1 or len(above.filled) == 1 or len(first) > 30)
+    is_apart = width > 1 and (row.number > above.number + 1 or len(first) > 30)
     return not _is_figure(first) and (is_apart or bool(figures and (CAPTION.match(first) or FOOTNOTE.match(first))))

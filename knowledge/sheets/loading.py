@@ -12,7 +12,7 @@ from typing import Any
 from openpyxl import load_workbook
 from openpyxl.worksheet._reader import FORMULA_TAG, WorkSheetParser
 
-from knowledge.errors import UnreadableError
+from knowledge.errors import ENCRYPTED, UnreadableError, parsing
 from knowledge.readers import check_container
 from knowledge.readers.plain import rows_in, separator_of
 from knowledge.sheets.grid import Merge, Sheet, check_size, stored
@@ -26,18 +26,13 @@ UNSEEN = "In this format, error cells and formulas with no saved value read as e
 
 
 def load(data: bytes, suffix: str, encoding: str) -> list[Sheet]:
-    try:
+    with parsing(suffix):
         check_container(data)
         if suffix in DELIMITED or not data:
             return [_delimited(data, encoding)]
         # It warns of styles and extensions that it would lose on saving.
         with warnings.catch_warnings(action="ignore"):
             return list(_excel(data) if suffix in (".xlsx", ".xlsm") else _other(data))
-    except (UnreadableError, ImportError):
-        raise
-    except Exception as error:  # parsers raise whatever a broken file leads them to
-        detail = " ".join(str(error).split())[:120].rstrip(".") or type(error).__name__
-        raise UnreadableError(f"it is damaged, or is no {suffix} file ({detail})") from error
 
 
 def _delimited(data: bytes, encoding: str) -> Sheet:
@@ -111,7 +106,7 @@ def _other(data: bytes) -> Iterator[Sheet]:
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
     except PasswordError:
-        raise UnreadableError("it is encrypted; save a copy without the password") from None
+        raise UnreadableError(ENCRYPTED) from None
     for about in book.sheets_metadata:
         if about.typ == SheetTypeEnum.WorkSheet and (page := book.get_sheet_by_name(about.name)).end:
             check_size(*page.end)

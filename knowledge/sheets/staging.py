@@ -31,13 +31,13 @@ class Receipt:
 
 
 def stage(files: Mapping[str, Path], folder: Path, encodings: Mapping[str, str] = {}) -> list[Input]:
-    """One Input for each of `files`, in order. `encodings` has the same keys, or the sources' paths. This blocks."""
+    """One Input for each of `files`, in order. `encodings` goes by the sources' paths. This blocks."""
     from filelock import FileLock
 
     taken = {name.casefold() for name in files}
     inputs = []
     for name, source in files.items():
-        encoding = encodings.get(name) or encodings.get(str(source), "")
+        encoding = encodings.get(str(source), "")
         try:
             with FileLock(cleared(folder, f"{RECEIPTS}/lock")):
                 inputs.append(_refreshed(name, source, folder, encoding, taken - {name.casefold()}))

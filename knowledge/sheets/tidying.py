@@ -10,8 +10,7 @@ from operator import attrgetter
 from openpyxl.utils import get_column_letter
 
 from knowledge.sheets.columns import Field, kind_of, marks_in
-from knowledge.sheets.describing import clipped
-from knowledge.sheets.grid import Merge, Remarks, Row, Sheet, Stored, quoted, rows_named
+from knowledge.sheets.grid import Merge, Remarks, Row, Sheet, Stored, clipped, quoted, rows_named
 from knowledge.sheets.layout import YEAR, Block, blocks_in
 from knowledge.sheets.records import Column, Table
 from knowledge.sheets.totals import is_total_label, without_totals
@@ -19,6 +18,7 @@ from knowledge.sheets.totals import is_total_label, without_totals
 UNIT = re.compile(
     r"(?:[单單]位|\bunits?) *[:：][^)）]{1,20}|[千万亿]元|\bin (?:thousands|millions|billions).{0,12}", re.I
 )
+YEAR_NAME = re.compile(r"\b(?:year|fy|jahr)\b|年[份度]?$|届", re.IGNORECASE)
 FIRST_ROWS = 3
 
 Tidy = tuple[Table, Iterable[Sequence[str]]]
@@ -138,7 +138,10 @@ def _unmerge(rows: Sequence[Row], fields: Sequence[Field], merges: Sequence[Merg
     for field in fields:
         at, touched = field.position, []
         own = [merge for merge in merges if merge.left == at and merge.top < merge.bottom]
-        is_amount = bool(own) and field.kind == "number" and not all(YEAR.fullmatch(row[at]) for row in _by(rows, at))
+        is_amount = bool(own) and field.kind == "number"
+        may_be_years = is_amount and all(map(YEAR.fullmatch, _values(rows, at)))
+        if may_be_years and (field is fields[0] or YEAR_NAME.search(field.name)):
+            is_amount = may_be_years = False
         for merge in own:
             start = bisect_left(rows, merge.top, key=attrgetter("number"))
             covered = rows[start : bisect_right(rows, merge.bottom, key=attrgetter("number"))]
@@ -147,11 +150,15 @@ def _unmerge(rows: Sequence[Row], fields: Sequence[Field], merges: Sequence[Merg
                 touched += [merge.top, row.number]
         if touched:
             done = "merged amounts count once, in their first row" if is_amount else "merged labels filled down"
-            remarks.notes.append(f"Column {field.name!r}, {rows_named(touched)}: {done}.")
+            said = f"Column {field.name!r}, {rows_named(touched)}: {done}."
+            if may_be_years:
+                remarks.doubts.append(f"{said} If they are years, fill them down.")
+            else:
+                remarks.notes.append(said)
 
 
-def _by(rows: Sequence[Row], column: int) -> Iterator[Row]:
-    return (row for row in rows if row[column] and not is_total_label(row[column]))
+def _values(rows: Sequence[Row], column: int) -> Iterator[str]:
+    return (row[column] for row in rows if row[column] and not is_total_label(row[column]))
 
 
 def _gaps(rows: Sequence[Row], fields: Sequence[Field]) -> Iterator[str]:

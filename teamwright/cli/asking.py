@@ -1,8 +1,8 @@
 """Questions to the user in a terminal."""
 
-import re
 import sys
 import time
+import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -26,8 +26,6 @@ ANSWERS = {
     "a": Answer("thread"),
 }
 WORDS = {"yes": "y", "是": "y", "no": "n", "否": "n", "later": "l", "always": "a"}
-# They would let a command look like another.
-INVISIBLE = re.compile("[\u200b-\u200f\u202a-\u202e\u2066-\u2069]")
 
 
 def decide(pending: Sequence[Pending]) -> list[Answer]:
@@ -40,11 +38,16 @@ def decide(pending: Sequence[Pending]) -> list[Answer]:
             continue
         count = f" ({number} of {len(pending)})" if len(pending) > 1 else ""
         console.rule(Text(printable(f"Approve {call['tool']}?{count}")), align="left")
-        preview = INVISIBLE.sub("\ufffd", printable(call["preview"])).rstrip("\n")
+        preview = _visible(printable(call["preview"])).rstrip("\n")
         console.print(Syntax(preview, LEXERS.get(call["tool"], "json"), theme="ansi_dark", word_wrap=True))
         console.print(Text(printable(call["reason"]), "yellow"))
         answers.append(_answer(call))
     return answers
+
+
+def _visible(text: str) -> str:
+    """A character that only formats would let a command look like another."""
+    return "".join("\ufffd" if unicodedata.category(character) == "Cf" else character for character in text)
 
 
 def _covers(answer: Answer, earlier: Pending, call: Pending) -> bool:

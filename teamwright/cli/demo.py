@@ -28,7 +28,7 @@ def demo(as_json: Json = False) -> None:
     complain(f"Task: {TASK}\nDocuments: {DOCUMENTS}")
     # A home of its own, so that nothing of the demo stays in the user's.
     with TemporaryDirectory(prefix="teamwright-demo-", ignore_cleanup_errors=True) as home:
-        settings = load_settings().model_copy(update={"home": Path(home), "chroma_url": None})
+        settings = load_settings().in_home(Path(home))
         report = watch("team", TASK, Options(docs=[DOCUMENTS], settings=settings), offers=False)
         if report.status == "done":
             complain(f"Task: {SUM}")

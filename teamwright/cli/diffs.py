@@ -8,8 +8,6 @@ from rich.text import Text
 from graphs.plain import printable
 from knowledge.manuscripts.changes import Change, changes
 
-__all__ = ["as_rich", "as_text", "changes"]
-
 CONTEXT = 40
 BRACKETS = {"same": "{}", "removed": "[-{}-]", "added": "{{+{}+}}"}
 STYLES = {"same": "", "removed": "red strike", "added": "green underline"}

@@ -1,13 +1,22 @@
 """`doctor`: finds out what is wrong, and says how to mend it."""
 
 import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
 
 from graphs.plain import emit, leave
 from graphs.report import FAILED
-from teamwright.cli.options import Json, Mcp, Project, User
+from teamwright.cli.options import Json, Project, User
 
 
-def doctor(mcp: Mcp = None, project: Project = "default", user: User = "default", as_json: Json = False) -> None:
+def doctor(
+    mcp: Annotated[Path | None, Option("--mcp", metavar="FILE", help="MCP servers to check.")] = None,
+    project: Project = "default",
+    user: User = "default",
+    as_json: Json = False,
+) -> None:
     """Check the settings, store, sandbox, MCP servers and models. Makes three small calls to each model."""
     from graphs.doctor import examine
     from graphs.threads import Scope

@@ -96,8 +96,6 @@ def read(
 def trust(
     file: Annotated[Path | None, typer.Argument(help="By default, .mcp.json in the current folder.")] = None,
     config: Config = None,
-    project: Project = "default",
-    user: User = "default",
 ) -> None:
     """Show what a folder's .mcp.json would start, and allow it in every project until the file changes."""
     path = file or config or mcp.found_file(Path.cwd())

@@ -2,7 +2,6 @@
 
 import json
 import sys
-from contextlib import closing
 from datetime import datetime
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -65,11 +64,10 @@ def export(name: Name, project: Project = "default", user: User = "default", as_
 @app.command()
 def delete(name: Name, project: Project = "default", user: User = "default") -> None:
     """Delete a thread, with its attachments and its scratch folder. Your own files stay."""
-    from graphs.persistence import Saver
+    from graphs.persistence import delete_thread
 
     settings, thread = _find(name, project, user)
-    with closing(Saver(settings)) as saver:
-        saver.delete_thread(thread.id)
+    delete_thread(settings, thread.id)
     complain(f"Deleted thread {thread.name}.")
 
 

@@ -37,7 +37,7 @@ def work(host: str, port: int, jobs: int, on_ready: Callable[[int], None]) -> No
     settings = load_settings()
     shared = _shared_servers(settings)
     if not find_spec("aegra_api"):
-        raise RunError('A worker needs Python 3.12 or later and the cluster extra. Run `pip install ".[cluster]"`.')
+        raise RunError("A worker needs Python 3.12 or later and the cluster extra: see docs/machines.md.")
     os.environ.update(DEFAULTS | dict(os.environ) | FIXED | shared, N_JOBS_PER_WORKER=str(jobs))
 
     from graphs.postgres import setting_up

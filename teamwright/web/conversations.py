@@ -9,6 +9,7 @@ from agents.errors import UsageError
 from graphs.libraries import attach
 from graphs.locks import lock_thread
 from graphs.options import FOR_ONE_TASK
+from graphs.output import with_short_paths
 from graphs.persistence import delete_thread, open_records
 from graphs.places import project_uploads_of, uploads_of
 from graphs.threads import TITLE_CHARACTERS, Thread, Threads
@@ -95,10 +96,12 @@ def _message(record: Record, kept_in: re.Pattern[str]) -> dict[str, Any]:
     if record["role"] == "user":
         return {"role": "user", "text": text}
     labels, files = [cited["n"] for cited in record["citations"]], parts.get("files", [])
+    body, document = (text[: parts.get(end)] for end in ("body_length", "document_length"))
+    sources = with_short_paths(kept_in.sub("", document.removeprefix(body)), record["citations"])
     return {
         "role": "assistant",
-        "text": kept_in.sub("", text[: parts.get("document_length")]),
-        "html": to_html(text[: parts.get("body_length")], labels, files),
+        "text": kept_in.sub("", body) + sources,
+        "html": to_html(body, labels, files),
         "notes": to_html(text[parts.get("notes_start", len(text)) :]),
         "citations": [cited | {"source": kept_in.sub("", cited["source"])} for cited in record["citations"]],
         "checks": parts.get("checks", []),

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 from starlette.responses import FileResponse, Response
 
 from agents.errors import UsageError
-from agents.inputs import is_picture
+from agents.pictures import is_picture
 from graphs.persistence import open_records
 from graphs.places import scratch_of
 from graphs.settings import Settings
@@ -44,7 +44,7 @@ def result(asked: Asked) -> Response:
 
 
 def _made(settings: Settings, thread: Thread) -> dict[str, Path]:
-    """A client can write a thread's messages, and a program can leave a link, so being listed is not enough."""
+    """Being listed is not enough: a program can leave a link, and under `langgraph dev` a client writes messages."""
     with open_records(settings) as records_of:
         listed = [path for record in records_of(thread.id) for path in record.get("parts", {}).get("files", [])]
     roots = [scratch_of(settings.home, thread.id), *map(Path, filter(None, [thread.options.get("workspace")]))]

@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 import httpx
 import psycopg
 
-from helpers import TEAMWRIGHT, eventually, free_port, started
+from helpers import TEAMWRIGHT, eventually, free_port, is_a_setting, started
 
 JOBS = 8
 # Half of Aegra's wait for a silent worker.
@@ -103,11 +103,10 @@ def cluster_in(root, endpoint):
     redis_port, chroma_port = free_port(), free_port()
     redis = [program("redis-server"), "--bind", "127.0.0.1", "--port", redis_port, "--save", ""]
     chroma = [program("chroma"), "run", "--path", "chroma", "--host", "127.0.0.1", "--port", chroma_port]
-    theirs = ("TEAMWRIGHT_", "CHROMA_", "LANGSMITH_", "LANGCHAIN_")
     with ExitStack() as stack:
         for command in (redis, chroma):
             stack.enter_context(started(command, cwd=root, stdout=subprocess.DEVNULL))
-        variables = {name: value for name, value in os.environ.items() if not name.startswith(theirs)}
+        variables = {name: value for name, value in os.environ.items() if not is_a_setting(name)}
         variables |= endpoint.variables() | LEASES | {"LOG_LEVEL": "ERROR"}
         variables |= {
             "TEAMWRIGHT_DATABASE_URL": stack.enter_context(postgres()),

@@ -1,1 +1,1 @@
-"""Built-in MCP servers. Each runs in memory for the agents, and over stdio with `python -m`."""
+"""Built-in MCP servers, run in memory. `clock`, `calculator`, `files` and `run` also serve stdio, with `python -m`."""

@@ -83,6 +83,8 @@ async def calculate(expression: str) -> str:
     # Normalising alone would turn 3² into 32.
     source = unicodedata.normalize("NFKC", RAISED.sub(r"**(\g<0>)", expression)).translate(SIGNS)
     source = " ".join(PERCENT.sub(r"(\1/100)", source).split())
+    if ", " in source and re.search(r"\d,\d{3}(?!\d)", source):  # min(1,200, 950) would be 1
+        raise ValueError("Write numbers without thousands separators.")
     try:
         return _show(_evaluate(ast.parse(source, mode="eval").body, source))
     except ZeroDivisionError:

@@ -8,6 +8,7 @@ import httpx
 from mcp.server.lowlevel import Server
 
 from tools.fetch import SECONDS, fetch
+from tools.hosts import is_loopback
 from tools.servers.base import read_only_server
 
 RESULTS = 6
@@ -35,7 +36,7 @@ def build_server(read_page: ReadPage, searxng_url: str | None, private_hosts: Co
 def _ask_searxng(base_url: str, query: str) -> list[tuple[str, str, str]]:
     url = httpx.URL(base_url.rstrip("/").removesuffix("/search") + "/search", params={"q": query, "format": "json"})
     try:
-        response = httpx.get(url, timeout=SECONDS, trust_env=url.host not in ("localhost", "127.0.0.1", "::1"))
+        response = httpx.get(url, timeout=SECONDS, trust_env=not is_loopback(url.host))
         results = response.raise_for_status().json()["results"]
     except (httpx.HTTPError, ValueError, KeyError) as error:
         # Not the error's own words, which hold the URL and any password in it.

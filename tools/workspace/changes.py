@@ -66,13 +66,15 @@ def undo(folder: Path, skip_changed: bool = False) -> list[str]:
         return lines
 
 
-def last_changed(folder: Path) -> float | None:
-    """When the run that `undo` would take back last changed something, in seconds since the epoch."""
+def last_changed(folder: Path) -> tuple[float, Path] | None:
+    """When, in seconds since the epoch, and where the run that `undo` would take back last changed something."""
     if not (folder / FILE).exists():
         return None
     with opened(folder, writing=False) as store:
-        record, unfinished = store.record(), store.get("call") or {}
-        return record.time if record.edits else unfinished.get("time")
+        record, unfinished = store.record(), store.get("call")
+    if record.edits:
+        return record.time, Path(record.root)
+    return (unfinished["time"], Path(unfinished["root"])) if unfinished else None
 
 
 def _named_in(record: Record, run: str) -> list[str]:

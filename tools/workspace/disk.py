@@ -59,6 +59,8 @@ def _replace(path: Path, data: bytes) -> None:
                         os.fchown(output.fileno(), before.st_uid, before.st_gid)
                     os.fchmod(output.fileno(), stat.S_IMODE(before.st_mode))
                 output.write(data)
+                output.flush()
+                os.fsync(output.fileno())
             draft.replace(file)
         finally:
             draft.unlink(missing_ok=True)

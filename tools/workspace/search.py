@@ -23,6 +23,8 @@ MAX_CHARACTERS_A_FILE = 5_000_000
 SHOWN_CHARACTERS = 160
 OVERVIEW_FILES = 80
 OVERVIEW_SECONDS = 1.0
+# A star where a regular expression would hardly have one.
+GLOB_STAR = regex.compile(r"(?<![.\])]|\\.)\*")
 
 
 def search(workspace: Workspace, pattern: str) -> str:
@@ -56,10 +58,10 @@ def overview(workspace: Workspace) -> str:
 
 
 def _hits(workspace: Workspace, pattern: str, deadline: float) -> Iterator[str]:
-    root, expression = real(workspace.root), _compile(pattern)
+    root, expression, is_glob = real(workspace.root), _compile(pattern), bool(GLOB_STAR.search(pattern))
     for file in _walk(root, set(workspace.zones()), deadline):
         name = file.relative_to(root).as_posix()
-        named = fnmatch(name, pattern.removeprefix("**/")) or expression.search(name, timeout=_left(deadline))
+        named = _fits(name, pattern) or (not is_glob and expression.search(name, timeout=_left(deadline)))
         lines = list(islice(_lines(_text_of(file), expression, deadline), MAX_HITS_A_FILE + 1))
         if (named or lines) and _is_allowed(workspace, file):
             if named:
@@ -67,6 +69,13 @@ def _hits(workspace: Workspace, pattern: str, deadline: float) -> Iterator[str]:
             yield from (f"{name}:{line}" for line in lines[:MAX_HITS_A_FILE])
             if len(lines) > MAX_HITS_A_FILE:
                 yield f"{name}: [more in this file]"
+
+
+def _fits(name: str, glob: str) -> bool:
+    """At any depth. A glob with no folder in it is one for the file's own name."""
+    parts, glob = name.split("/"), glob.removeprefix("./").removeprefix("**/")
+    tails = ["/".join(parts[depth:]) for depth in range(len(parts))] if "/" in glob else parts[-1:]
+    return any(fnmatch(tail.lower() if glob.islower() else tail, glob.replace("**/", "*")) for tail in tails)
 
 
 def _compile(pattern: str) -> regex.Pattern:

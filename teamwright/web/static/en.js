@@ -69,6 +69,7 @@ export default {
     computed: "Computation",
     complete: "Complete reply",
     inputs: "Input data",
+    numbers: "Figures",
   },
   outcomes: { passed: "passed", failed: "failed", skipped: "skipped" },
   unchanged: "Nothing was changed.",

@@ -69,6 +69,7 @@ export default {
     computed: "验算",
     complete: "回复完整",
     inputs: "输入数据",
+    numbers: "数字",
   },
   outcomes: { passed: "通过", failed: "未通过", skipped: "已跳过" },
   unchanged: "没有改动。",

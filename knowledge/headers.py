@@ -1,29 +1,13 @@
-"""Sheets as people lay them out: titles above the header, blank rows, and one table under another."""
+"""Finds headers in sheets as people lay them out: with titles, blank rows, and one table under another."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 from statistics import median_high
-
-from knowledge.chunking import HEADING_CHARACTERS, split_rows, split_text
 
 Row = list[str]
 
 # How far down a header is looked for.
 TOP_ROWS = 12
-
-
-def split_table(rows: Iterable[Sequence[str]], heading: str = "") -> Iterator[str]:
-    for table in tables_in([" ".join(cell.split()) for cell in row] for row in rows):
-        filled = [
-            column for column in range(max(map(len, table))) if any(any(row[column : column + 1]) for row in table)
-        ]
-        table = [[row[column] if column < len(row) else "" for column in filled] for row in table]
-        position = header_position(table)
-        titles = "\n".join(filter(None, [heading, *(_title(row) for row in table[:position])]))
-        if len(titles) > 2 * HEADING_CHARACTERS:
-            yield from split_text(titles)
-        header = f"{titles[-2 * HEADING_CHARACTERS :]}\n{_line(table[position])}".lstrip()
-        yield from split_rows(header, [_line(row) for row in table[position + 1 :]])
 
 
 def tables_in(rows: Iterable[Row]) -> Iterator[list[Row]]:
@@ -56,12 +40,3 @@ def header_position(table: list[Row]) -> int:
 
 def _has_figure(row: Row) -> bool:
     return any(cell[:2].strip("-+$¥€£ ")[:1].isdigit() for cell in row)
-
-
-def _title(row: Row) -> str:
-    cells = [cell for cell in row if cell]
-    return cells[0] if len(cells) == 1 else _line(row)
-
-
-def _line(row: Row) -> str:
-    return "| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |"

@@ -14,10 +14,11 @@ from agents.checks.answer_line import answer_in
 from agents.checks.answers import same_answer
 from agents.checks.blocks import prose_in
 from agents.checks.computed import NAME, computed, last_printed, sum_program
-from agents.checks.endings import shortened
+from agents.checks.endings import cannot_run, shortened
 from agents.models.caller import Caller
 from agents.prompt import fenced, render
 from agents.running import run_block
+from agents.small_plans import is_word_problem
 from agents.specialist import consult
 from tools.sandbox import Outcome
 
@@ -62,6 +63,8 @@ LEAD = 2
 @dataclass
 class Tries:
     problem: str
+    # Then a working with nothing to compute or compare is a bad try, and no reason to stop.
+    wants_a_number: bool
     workings: list[Work] = field(default_factory=list)
     programs: list[tuple[str, Outcome | None]] = field(default_factory=list)
 
@@ -69,6 +72,8 @@ class Tries:
         """A pass with a clear lead, or a check that no further try can make apply."""
         if agreed := self._pairs("passed"):
             return next((done for done in agreed if self._lead(done) >= LEAD), None)
+        if self.wants_a_number and not any(outcome and cannot_run(outcome) for _, outcome in self.programs):
+            return None
         return next(iter(self._pairs("skipped")), None)
 
     def likeliest(self) -> Work:
@@ -100,7 +105,7 @@ class Tries:
 
 
 async def cross_checked(model: Caller, brief: Brief, bench: Bench) -> Work:
-    tries = Tries(f"{brief.request}\n{brief.step}")
+    tries = Tries(f"{brief.request}\n{brief.step}", is_word_problem(brief.request, plans_a_sum=True))
 
     async def ask(kind: str, example: Example, reply: str) -> Work:
         own = replace(brief, journal=brief.journal.part(f"{kind}-{EXAMPLES.index(example)}"))
@@ -110,7 +115,7 @@ async def cross_checked(model: Caller, brief: Brief, bench: Bench) -> Work:
     for example in EXAMPLES:
         working = await ask("working", example, example.working)
         tries.workings.append(replace(working, text=prose_in(working.text).strip()))
-        if not tries.programs and not sum_program(working.text):
+        if not (tries.wants_a_number or tries.programs or sum_program(working.text)):
             unbacked = await asyncio.to_thread(computed, tries.problem, tries.workings[0].text, None)
             if not failures([unbacked]):
                 return replace(working, checks=[*working.checks, unbacked])

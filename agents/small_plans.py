@@ -10,6 +10,11 @@ ASKS_FOR_AN_AMOUNT = re.compile(
     r"\bhow (?:many|much|long|far|old|fast|tall)\b|\b(?:calculate|total|average|percent\w*|cost|price)\b|多少|几|计算",
     re.IGNORECASE,
 )
+ASKS_FOR_A_TEXT = re.compile(
+    r"\b(?:(?:re)?write|draft|compose|translate|summari[sz]e|polish|tell|reply|email|message|notice|report)\b"
+    r"|[写译拟]|润色|总结|回复|通知|邮件|文案",
+    re.IGNORECASE,
+)
 # Those that a problem computes with. "One", "a" and "each" are seldom meant as amounts.
 SPELLED = re.compile(rf"(?!one\b){ENGLISH.pattern}|\b(?:dozen|half|third|quarter|twice|double)\b", re.IGNORECASE)
 # As in Windows 11 or iPhone 16.
@@ -19,7 +24,10 @@ NAME_BEFORE = re.compile(r"(?:[^\s.!?] [A-Z]|[\u3400-\u9fff][A-Za-z]|[a-z][A-Z])
 def simplified(plan: Plan, request: str, *, has_sources: bool) -> Plan:
     """It cuts one agent's job into pieces and loses details in each, and it has a word problem's figures looked up."""
     agents = {step.agent for step in plan.steps}
-    if agents and agents <= {"research", "math"} and not has_sources and is_word_problem(request, "math" in agents):
+    # A writer alone may have been handed a text with figures in it.
+    needless = {"research", "writer"} if "math" in agents and not ASKS_FOR_A_TEXT.search(request) else {"research"}
+    may_be_a_sum = agents and agents <= {"math", *needless} and not has_sources
+    if may_be_a_sum and is_word_problem(request, plans_a_sum="math" in agents):
         agents = {"math"}
     if len(agents) != 1:
         return plan
@@ -28,7 +36,7 @@ def simplified(plan: Plan, request: str, *, has_sources: bool) -> Plan:
     return plan.model_copy(update={"steps": [whole]})
 
 
-def is_word_problem(request: str, plans_a_sum: bool) -> bool:
+def is_word_problem(request: str, *, plans_a_sum: bool) -> bool:
     """It gives two amounts and asks for another, or gives three and asks anything. Years and times are no amounts."""
     figures = [figure for figure in figures_in(request) if plans_a_sum or not _may_be_a_version(figure)]
     given = len(amounts_of(figures)) + len(SPELLED.findall(request))

@@ -71,6 +71,13 @@ def test_a_program_that_only_states_the_answer_bears_nothing_out(cli, endpoint):
     assert solved(cli, endpoint, *[working(42), program("42")] * 3)[1]["outcome"] == "failed"
 
 
+def test_a_word_problem_is_tried_again_though_its_working_gives_up(cli, endpoint):
+    output, check, calls = solved(
+        cli, endpoint, "Answer: It cannot be done.", program("6 * 7"), working(42), program("7 * 6")
+    )
+    assert output.endswith("Answer: 42") and check["outcome"] == "passed" and calls > 2
+
+
 def test_a_puzzle_with_nothing_to_compute_costs_one_call(cli, endpoint):
     endpoint.script.set(math="The liar cannot say so.\nAnswer: the second guard")
     (step,) = cli("run", "Which guard lies?", "--json").json["steps"]
@@ -117,6 +124,14 @@ def test_a_word_problem_is_not_researched_where_there_are_no_sources(cli, endpoi
 def test_a_products_number_does_not_turn_research_into_a_sum(cli, endpoint, task, agent):
     endpoint.script.set(supervisor=plan(a="research"))
     assert [step["agent"] for step in cli("run", task, "--plan", "--json").json["steps"]] == [agent]
+
+
+@pytest.mark.parametrize(
+    ("task", "agents"), [(PROBLEM, ["math"]), (f"{PROBLEM} Then write a note for the shop.", ["math", "writer"])]
+)
+def test_a_word_problem_gets_no_writer_unless_a_text_is_asked_for(cli, endpoint, task, agents):
+    endpoint.script.set(supervisor=plan(a="math", b="writer a"))
+    assert [step["agent"] for step in cli("run", task, "--plan", "--json").json["steps"]] == agents
 
 
 def test_an_attached_text_does_not_turn_the_cross_check_off(cli, endpoint, embedded):

@@ -59,8 +59,10 @@ class Job:
         before, asked = self._requests(), []
 
         def look_at_the_ledger(pending):
-            asked.extend(pending)
-            return [Answer("reject" if self.ledger.read_text() else "approve")] * len(pending)
+            # Without bubblewrap, a command that was cut short is asked about too.
+            payments = [call for call in pending if call["tool"] == "shop__pay"]
+            asked.extend(payments)
+            return [Answer("reject" if call in payments and self.ledger.read_text() else "approve") for call in pending]
 
         report = runner.resume(Options(thread=thread), decide=look_at_the_ledger)
         # Only a role's last request can have been in flight.

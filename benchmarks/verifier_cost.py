@@ -20,7 +20,7 @@ SENTENCE = "In other words, this is how that part of the product behaves in case
 
 class Manual(BaseRetriever):
     def _get_relevant_documents(self, query: str, **_: object) -> list[Document]:
-        text = (Path(__file__).parent.parent / "docs" / "documents.md").read_text(encoding="utf-8")
+        text = (Path(__file__).parent.parent / "docs/reference/documents.md").read_text(encoding="utf-8")
         parts = [text[at * CHARACTERS :][:CHARACTERS] for at in range(PASSAGES)]
         return [Document(part, metadata={"source": "documents.md"}) for part in parts]
 

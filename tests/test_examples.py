@@ -123,7 +123,7 @@ def test_a_contract_is_edited_with_tracked_changes_and_compared(cli, endpoint):
     endpoint.script.set(writer=json.dumps({"edits": [{"old": "15个工作日", "new": "30个工作日"}]}))
     assert cli("edit", "docs/合同.docx", "--instruction", "把付款期限改成30个工作日", "-o", "修订.docx").code == 0
     assert docx.Document("修订.docx").element.xpath("//w:delText/text()|//w:ins//w:t/text()") == ["15", "30"]
-    listed, manual = cli("compare", "docs/合同.docx", "docs/合同-对方.docx").out, ROOT / "docs/contracts.md"
+    listed, manual = cli("compare", "docs/合同.docx", "docs/合同-对方.docx").out, ROOT / "docs/reference/contracts.md"
     assert all(part in listed for part in re.search("```text\n(.*?)```", manual.read_text("utf-8"), re.S)[1].split("…"))
 
 

@@ -36,7 +36,7 @@ pytestmark = pytest.mark.slow
 
 PAGES = sorted(
     path.relative_to(ROOT).as_posix()
-    for pattern in ("README*.md", "CONTRIBUTING.md", "docs/*.md", "examples/**/README.md")
+    for pattern in ("README*.md", "CONTRIBUTING.md", "docs/**/*.md", "examples/**/README.md")
     for path in ROOT.glob(pattern)
 )
 # Blocks that hold a run's output, or a diagram.

@@ -53,7 +53,7 @@ REVIEW_TABLES = "tables"
 
 
 class GraphOptions(TypedDict, total=False):
-    """What a program can give a graph. docs/python.md describes each."""
+    """What a program can give a graph. docs/reference/python.md describes each."""
 
     settings: Settings | None
     # One model, "provider:model", or a function from a role's name to either.

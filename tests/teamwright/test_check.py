@@ -127,7 +127,7 @@ def test_the_manual_shows_what_its_example_prints(cli, embedded):
     printed = cli("check", ROOT / "examples/draft.md", "--docs", "policies").out.replace(str(Path.cwd()), "/home/you")
     # Which other files a search finds depends on the embedder.
     shown, printed = (
-        re.sub(r"found \(.*", "", one) for one in ((ROOT / "docs/evidence.md").read_text("utf-8"), printed)
+        re.sub(r"found \(.*", "", one) for one in ((ROOT / "docs/reference/evidence.md").read_text("utf-8"), printed)
     )
     assert f"```text\n{printed}```" in shown
 

@@ -20,6 +20,7 @@ OWN_UV = ROOT / ".uv"
 UV = "uv==0.13.15"
 PROGRAMS = "Scripts" if os.name == "nt" else "bin"
 PYTHON = ENVIRONMENT / PROGRAMS / "python"
+RECIPE = ("pyproject.toml", "constraints.txt", "excludes.txt")
 # The Pythons that every dependency has wheels for. uv ignores the upper bound in pyproject.toml.
 SUPPORTED = ">=3.11,<3.15"
 IS_SUPPORTED = """import sys, sysconfig
@@ -28,8 +29,12 @@ assert not sysconfig.get_config_var("Py_GIL_DISABLED")"""
 
 
 def succeeds(*command: str | Path) -> bool:
+    # An older uv ignores this variable, but would refuse --excludes.
+    variables = {**os.environ, "UV_EXCLUDE": "excludes.txt"}
     # Set-up talks on standard error, so that a piped result stays clean.
-    return subprocess.call([str(part) for part in command], cwd=ROOT, stdin=subprocess.DEVNULL, stdout=sys.stderr) == 0
+    return not subprocess.call(
+        [str(part) for part in command], cwd=ROOT, env=variables, stdin=subprocess.DEVNULL, stdout=sys.stderr
+    )
 
 
 def can_run(python: str | Path, code: str) -> bool:
@@ -54,7 +59,7 @@ def find_uv() -> str:
 
 
 def set_up(*, for_tests: bool) -> None:
-    recipe = b"".join((ROOT / name).read_bytes() for name in ("pyproject.toml", "constraints.txt")) + bytes(ROOT)
+    recipe = b"".join((ROOT / name).read_bytes() for name in RECIPE) + bytes(ROOT)
     stamp = ENVIRONMENT / f"set-up-for-{'tests' if for_tests else 'use'}"
     wanted = hashlib.sha256(recipe).hexdigest()
     # An installation that was killed can leave packages that look whole.

@@ -13,7 +13,7 @@ from helpers import ROOT, write
 
 @pytest.fixture
 def start(monkeypatch):
-    for name in ("start.py", "pyproject.toml", "constraints.txt"):
+    for name in ("start.py", "pyproject.toml", "constraints.txt", "excludes.txt"):
         write(name, (ROOT / name).read_bytes())
     spec = importlib.util.spec_from_file_location("start", Path("start.py").resolve())
     spec.loader.exec_module(module := importlib.util.module_from_spec(spec))

@@ -69,9 +69,8 @@ def test_schemas_are_short_and_say_which_tools_only_read(space):
 
 def test_wrong_arguments_are_named(space):
     text = refusal(space, "read_file", file="a", offset="far")
-    assert all(
-        part in text for part in ("`path` is missing", "`file` is unknown", "integer", "read_file(path, offset)")
-    )
+    usage = "read_file(path, line, lines, offset)"
+    assert all(part in text for part in ("`path` is missing", "`file` is unknown", "integer", usage))
     put(space.root / "a", "abc")
     assert [call(space, "read_file", path="a", offset=offset).text for offset in ("1", None)] == ["bc", "abc"]
 
@@ -83,6 +82,70 @@ def test_pages_add_up_to_the_file(space, encoding):
     while more := re.search(r"\n\[.*offset=(\d+)\.\]$", pages[-1]):
         pages[-1:] = pages[-1][: more.start()], call(space, "read_file", path="long.txt", offset=int(more[1])).text
     assert len(pages) == 3 and "".join(pages) == CHINESE * 500
+
+
+@pytest.mark.parametrize(("mark", "encoding", "end"), FORMS)
+def test_a_hit_is_read_by_its_line_number(space, mark, encoding, end):
+    # A form feed and U+2028 end a line for str.splitlines, and for no editor.
+    odd = "page\fbreak" + "\u2028" * (encoding != "gbk")
+    put(space.root / "a.txt", mark + f"{CHINESE * 20}{odd}\n\n针 needle\nlast".replace("\n", end).encode(encoding))
+    assert call(space, "search_files", pattern="needle").text == "a.txt:63: 针 needle"
+    read = [call(space, "read_file", path="a.txt", line=at, lines=n).text for at, n in ((63, 1), (62, 9), (65, 1))]
+    assert read == [
+        "针 needle\n[Line 63. Continue with line=64.]",
+        "\n针 needle\nlast\n[Lines 62-64. The file ends here.]",
+        "[The file ends at line 64.]",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "text"),
+    [
+        ({"lines": 2}, "a\nb\n[Lines 1-2. Continue with line=3.]"),
+        ({"line": 0, "lines": "1", "offset": 0}, "a\n[Line 1. Continue with line=2.]"),
+        ({"line": 3}, "c\n[Line 3. The file ends here.]"),
+        ({"line": 4}, "[The file ends at line 3.]"),
+        ({"line": 10**30, "lines": 10**30}, "[The file ends at line 3.]"),
+        ({"offset": 2, "lines": 1}, "b\n[Line 2. Continue with line=3.]"),
+        ({"offset": 9}, "[The file ends at offset 6.]"),
+        ({"line": -1}, "line, lines and offset cannot be negative: they count from the start of the file."),
+        ({"line": 2, "offset": 1}, "Give line or offset, not both."),
+    ],
+)
+def test_lines_at_the_edges(space, arguments, text):
+    put(space.root / "a", "a\nb\nc\n")
+    assert call(space, "read_file", path="a", **arguments).text == text
+
+
+def test_many_lines_or_a_long_one_stay_within_a_page(space):
+    put(space.root / "a", "short\n" * 3000 + "x" * 2_500_000 + "\nend\n")
+    assert call(space, "read_file", path="a", line=2, lines=9999).text.endswith("2-2001. Continue with line=2002.]")
+    assert call(space, "read_file", path="a", line=3000, lines=2).text == "short\n[Line 3000. Continue with line=3001.]"
+    long = call(space, "read_file", path="a", line=3001, lines=1).text
+    assert long == "x" * 12_000 + "\n[Line 3001 goes on. Continue with offset=30000.]"
+    assert call(space, "read_file", path="a", line=3002).text == "end\n[Line 3002. The file ends here.]"
+
+
+def test_a_search_keeps_to_its_path(space, tmp_path):
+    for name in ("src/a.py", "src/a.log", "docs/a.md", "build/a.js", "node_modules/x/a.js", "../results/a", "../b"):
+        put(space.root / name, "needle")
+    put(space.root / ".gitignore", "*.log\nbuild/\n"), put(space.root / "src/.env", "needle")
+    put(space.root / "many", "pin\n" * 30)
+    space = replace(space, readable=(tmp_path / "results",))
+
+    def found(path, pattern="needle"):
+        return call(space, "search_files", pattern=pattern, path=path).text
+
+    assert found("src") == found("./src/") == found("src/a.py") == "src/a.py:1: needle"
+    assert [found(path) for path in ("build", "node_modules")] == [
+        "build/a.js:1: needle",
+        "node_modules/x/a.js:1: needle",
+    ]
+    assert found("../results") == f"{(tmp_path / 'results/a').as_posix()}:1: needle"
+    assert found("src", "src").startswith("No matches") and found("src", "*.py") == "src/a.py"
+    assert len(found("many", "pin").splitlines()) == 30
+    for path, cause in {"..": "outside", "../b": "outside", "src/.env": "hidden", "scr": "does not exist"}.items():
+        assert cause in refusal(space, "search_files", pattern="needle", path=path)
 
 
 def test_a_huge_file_is_not_loaded(space):

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import TextIO, TypeVar
 
 from anyio import to_thread
 from mcp.server.lowlevel import Server
@@ -31,17 +31,17 @@ _changing = threading.Lock()
 
 
 def build_server(workspace: Workspace) -> Server:
-    async def read_file(path: str, offset: int = 0) -> str:
-        """Reads a page of a text file, from a character offset."""
-        return await _in_thread(path, partial(_read, workspace, path, offset))
+    async def read_file(path: str, line: int = 1, lines: int = 0, offset: int = 0) -> str:
+        """Reads a page of a text file, or that many lines, from a line or a character offset."""
+        return await _in_thread(path, partial(_read, workspace, path, line, lines, offset))
 
     async def list_directory(path: str = ".") -> str:
         """Lists a folder of the workspace."""
         return await _in_thread(path, partial(_list, workspace, path))
 
-    async def search_files(pattern: str) -> str:
-        """Finds text or a regex in the workspace's file contents and names."""
-        return await to_thread.run_sync(_search, workspace, pattern)
+    async def search_files(pattern: str, path: str = ".") -> str:
+        """Finds text or a regex in file contents and names, in a folder or file."""
+        return await _in_thread(path, partial(_search, workspace, pattern, path))
 
     async def write_file(path: str, content: str) -> Reply:
         """Creates or replaces a file, making its folders."""
@@ -65,25 +65,50 @@ async def _in_thread(path: str, work: Callable[[], T]) -> T:
         raise ValueError(f"{path[:200]}: {error.strerror or error}.") from None
 
 
-def _read(workspace: Workspace, path: str, offset: int) -> str:
-    if offset < 0:
-        raise ValueError("The offset counts characters from the start, and cannot be negative.")
+def _read(workspace: Workspace, path: str, line: int, lines: int, offset: int) -> str:
+    if min(line, lines, offset) < 0:
+        raise ValueError("line, lines and offset cannot be negative: they count from the start of the file.")
+    if offset and line > 1:
+        raise ValueError("Give line or offset, not both.")
     with open_regular(workspace.locate(path)) as file:
         form = form_of(file.read(SAMPLE_BYTES))
         size = os.fstat(file.fileno()).st_size
         if form is None:
             return f"{path} is a binary file of {size:,} bytes, which cannot be shown as text."
         with form.reader(file) as reader:
-            passed = 0
-            while passed < offset and (skipped := reader.read(min(offset - passed, SAMPLE_BYTES))):
-                passed += len(skipped)
-            page = reader.read(PAGE_CHARACTERS + 1)
+            passed, first, is_mid_line = _skip(reader, line, offset)
+            text = reader.read(PAGE_CHARACTERS + 1)
+    if not text:
+        end = f"offset {passed}" if offset else f"line {first - (not is_mid_line)}"
+        return f"[The file ends at {end}.]" if passed else "[The file is empty.]"
+    if lines or line > 1:
+        return _excerpt(text, first, lines, passed)
+    if len(text) <= PAGE_CHARACTERS:
+        return text
+    length = text.rfind("\n", PAGE_CHARACTERS - 1000, PAGE_CHARACTERS) + 1 or PAGE_CHARACTERS
+    return f"{text[:length]}\n[The file has {size:,} bytes. Continue with offset={offset + length}.]"
+
+
+def _skip(reader: TextIO, line: int, offset: int) -> tuple[int, int, bool]:
+    """Reads up to a line or an offset. Returns the offset and line reached, and whether that line has begun."""
+    passed, reached, last = 0, 1, "\n"
+    while passed < offset and (text := reader.read(min(offset - passed, SAMPLE_BYTES))):
+        passed, reached, last = passed + len(text), reached + text.count("\n"), text[-1]
+    while reached < line and (text := reader.readline(SAMPLE_BYTES)):
+        passed, reached, last = passed + len(text), reached + text.endswith("\n"), text[-1]
+    return passed, reached, last != "\n"
+
+
+def _excerpt(text: str, first: int, lines: int, offset: int) -> str:
+    """The first `lines` of a text, or as many as fit a page, with where they are and how to read on."""
+    page = text if len(text) <= PAGE_CHARACTERS else text[: text.rfind("\n", 0, PAGE_CHARACTERS) + 1]
     if not page:
-        return f"[The file ends at offset {passed}.]" if passed else "[The file is empty.]"
-    if len(page) <= PAGE_CHARACTERS:
-        return page
-    end = page.rfind("\n", PAGE_CHARACTERS - 1000, PAGE_CHARACTERS) + 1 or PAGE_CHARACTERS
-    return f"{page[:end]}\n[The file has {size:,} bytes. Continue with offset={offset + end}.]"
+        return f"{text[:-1]}\n[Line {first} goes on. Continue with offset={offset + PAGE_CHARACTERS}.]"
+    kept = page.removesuffix("\n").split("\n")[: lines or None]
+    shown, last = "\n".join(kept), first + len(kept) - 1
+    place = f"Lines {first}-{last}" if last > first else f"Line {first}"
+    onward = f"Continue with line={last + 1}" if len(text) > len(shown) + 1 else "The file ends here"
+    return f"{shown}\n[{place}. {onward}.]"
 
 
 def _list(workspace: Workspace, path: str) -> str:
@@ -114,10 +139,10 @@ def _describe(entry: os.DirEntry[str]) -> str:
     return entry.name
 
 
-def _search(workspace: Workspace, pattern: str) -> str:
+def _search(workspace: Workspace, pattern: str, path: str) -> str:
     from tools.workspace.search import search
 
-    return search(workspace, pattern)
+    return search(workspace, pattern, path)
 
 
 def _apply(report: str, plan: Callable[[], Change]) -> Reply:

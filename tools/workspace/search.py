@@ -27,14 +27,17 @@ OVERVIEW_SECONDS = 1.0
 GLOB_STAR = regex.compile(r"(?<![.\])]|\\.)\*")
 
 
-def search(workspace: Workspace, pattern: str) -> str:
+def search(workspace: Workspace, pattern: str, path: str = ".") -> str:
+    """Searches a folder or one file. What `path` itself names is searched even if it is ignored or installed."""
     if not 0 < len(pattern) <= 1000:
         raise ValueError("Give a pattern of 1 to 1,000 characters.")
-    hits: list[str] = []
+    start, hits = workspace.locate(path), list[str]()
+    if start != real(workspace.root):
+        start.stat()  # a mistyped path must not pass for one without matches
     try:
-        for hit in _hits(workspace, pattern, time.monotonic() + SECONDS):
+        for hit in _hits(workspace, pattern, start, time.monotonic() + SECONDS):
             if len(hits) == MAX_HITS:
-                return "\n".join([*hits, "[There are more. Narrow the pattern.]"])
+                return "\n".join([*hits, "[There are more. Narrow the pattern or the path.]"])
             hits.append(hit)
     except TimeoutError:
         hits.append(f"[Stopped after {SECONDS:g} s, before all was searched. Try a simpler pattern.]")
@@ -45,7 +48,7 @@ def overview(workspace: Workspace) -> str:
     """Returns the files nearest the top, a folder to a line."""
     root, names, is_whole = real(workspace.root), list[Path](), False
     with suppress(TimeoutError):
-        for file in _walk(root, set(workspace.zones()), time.monotonic() + OVERVIEW_SECONDS):
+        for file in _walk(root, root, set(workspace.zones()), time.monotonic() + OVERVIEW_SECONDS):
             if len(names) == OVERVIEW_FILES:
                 break
             if _is_allowed(workspace, file):
@@ -57,17 +60,22 @@ def overview(workspace: Workspace) -> str:
     return "\n".join(lines if is_whole or not lines else [*lines, "[There are more.]"])
 
 
-def _hits(workspace: Workspace, pattern: str, deadline: float) -> Iterator[str]:
+def _hits(workspace: Workspace, pattern: str, start: Path, deadline: float) -> Iterator[str]:
     root, expression, is_glob = real(workspace.root), _compile(pattern), bool(GLOB_STAR.search(pattern))
-    for file in _walk(root, set(workspace.zones()), deadline):
-        name = file.relative_to(root).as_posix()
-        named = _fits(name, pattern) or (not is_glob and expression.search(name, timeout=_left(deadline)))
-        lines = list(islice(_lines(_text_of(file), expression, deadline), MAX_HITS_A_FILE + 1))
+    is_inside, is_file = start.is_relative_to(root), start != root and not start.is_dir()
+    files = [start] if is_file else _walk(root if is_inside else start, start, set(workspace.zones()), deadline)
+    most = MAX_HITS if is_file else MAX_HITS_A_FILE
+    for file in files:
+        name, below = (file.relative_to(root) if is_inside else file).as_posix(), file.relative_to(start).as_posix()
+        named = not is_file and (
+            _fits(name, pattern) or (not is_glob and expression.search(below, timeout=_left(deadline)))
+        )
+        lines = list(islice(_lines(_text_of(file), expression, deadline), most + 1))
         if (named or lines) and _is_allowed(workspace, file):
             if named:
                 yield name
-            yield from (f"{name}:{line}" for line in lines[:MAX_HITS_A_FILE])
-            if len(lines) > MAX_HITS_A_FILE:
+            yield from (f"{name}:{line}" for line in lines[:most])
+            if len(lines) > most:
                 yield f"{name}: [more in this file]"
 
 
@@ -120,16 +128,29 @@ def _is_allowed(workspace: Workspace, file: Path) -> bool:
     return False
 
 
-def _walk(root: Path, zones: set[Path], deadline: float) -> Iterator[Path]:
+def _rules_above(root: Path, start: Path) -> Rules:
+    """The rules that a folder inherits, less those that would leave all of it out."""
+    rules: Rules = []
+    folder = ""
+    for part in start.relative_to(root).parts:
+        rules += rules_of(root, folder)
+        folder += f"{part}/"
+        if is_ignored(folder, rules):
+            rules = []
+    return rules
+
+
+def _walk(root: Path, start: Path, zones: set[Path], deadline: float) -> Iterator[Path]:
     """Links are not followed: what they lead to is either met anyway or out of bounds."""
-    waiting: list[tuple[str, Rules]] = [("", [])]
+    first = "".join(f"{part}/" for part in start.relative_to(root).parts)
+    waiting = [(first, _rules_above(root, start))]
     for folder, inherited in waiting:
         _left(deadline)
         try:
             entries = sorted(os.scandir(root / folder), key=lambda entry: entry.name)
         except OSError:
             continue
-        if folder and any(entry.name == "pyvenv.cfg" for entry in entries):
+        if folder != first and any(entry.name == "pyvenv.cfg" for entry in entries):
             continue
         rules = inherited + rules_of(root, folder)
         for entry in entries:

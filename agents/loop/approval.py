@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Set
 from dataclasses import dataclass, field
+from typing import NotRequired
 
 from typing_extensions import TypedDict
 
@@ -21,6 +22,8 @@ class Pending(TypedDict):
     preview: str
     # What would have to be allowed for it to go ahead unasked. Empty if it always asks.
     kinds: list[str]
+    # What the agent wrote with the call, if anything. Nothing has checked it.
+    explanation: NotRequired[str]
 
 
 class Waiting(Exception):

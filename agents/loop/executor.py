@@ -21,6 +21,7 @@ from agents.errors import RunError
 from agents.evidence.looking import read_returned
 from agents.evidence.sources import FINDERS, SourceTracker
 from agents.loop.approval import FOLDER, NETWORK, Need, Pending, Waiting
+from agents.loop.events import CallEvents, masked
 from agents.loop.journal import Call, Result, built_in_name, gather_all, is_in_doubt
 from agents.loop.tool_search import ToolSearch
 from agents.loop.toolset import Toolset
@@ -34,6 +35,7 @@ from knowledge.readers.reading import PICTURES
 log = logging.getLogger("teamwright")
 
 RESULT_TOKENS = 8000
+EXPLANATION_CHARACTERS = 600
 THIS_PROCESS = uuid4().hex
 DOUBT = "It may already have happened: an earlier try was cut short before its result came."
 NEW_SESSIONS = (
@@ -75,7 +77,8 @@ class ToolExecutor:
 
         waiting = await gather_all(map(run_in_order, calls))
         if pending := {one["id"]: one for one in waiting if one}:
-            raise Waiting([*pending.values()])
+            said = self._explanation(reply)
+            raise Waiting([{**one, "explanation": said} if said else one for one in pending.values()])
         return [self._message(name, call) for name, call in calls.items()]
 
     async def resume_note(self, number: int) -> str:
@@ -87,6 +90,11 @@ class ToolExecutor:
                 await journal.put(f"resumed-{number}", True)
             await journal.put("process", THIS_PROCESS)
         return NEW_SESSIONS if journal.has(f"resumed-{number}") else ""
+
+    def _explanation(self, reply: AIMessage) -> str:
+        """What the agent wrote with its calls, on one line. Of a long text, the end is what leads to them."""
+        said = " ".join(masked(str(reply.text), self.toolset.secrets).split())
+        return "…" * (len(said) > EXPLANATION_CHARACTERS) + said[-EXPLANATION_CHARACTERS:]
 
     def _conflict(self, one: ToolCall, other: ToolCall) -> bool:
         """Whether two calls work on the same workspace or server, and one of them can change it."""
@@ -114,7 +122,8 @@ class ToolExecutor:
                 verdict = await self._review(name, entry)
             if isinstance(verdict, str):
                 refusal = ToolMessage(verdict, tool_call_id=call["id"], status="error")
-                await self._finish(name, entry, refusal, {"refused": True, "in_doubt": entry["starts"] > 0})
+                result = await self._finish(name, entry, refusal, {"refused": True, "in_doubt": entry["starts"] > 0})
+                CallEvents(toolset.secrets).ended(result)
                 return None
             if not verdict and is_next:
                 await self._execute(name, entry, call)
@@ -179,22 +188,23 @@ class ToolExecutor:
         if changes:
             path = str(arguments.get("path")) if policy.effect == "writes" else None
             await asyncio.to_thread(changes.before, self.turn, path)
+        events = CallEvents(self.toolset.secrets)
+        events.started(tool, arguments)
         try:
             invoke = self._invoke_custom if policy.custom else self._invoke_ours
             message, facts = await invoke({**call, "args": deepcopy(arguments)})
         finally:
             if changes:
                 await asyncio.to_thread(changes.after, self.turn)
-        text = str(message.text).encode(errors="replace").decode()
-        for secret in self.toolset.secrets:
-            text = text.replace(secret, "***")
+        text = whole = masked(str(message.text), self.toolset.secrets)
         if policy.external or tool not in (*FINDERS, "read_file"):  # those bound their own results
             text = await self._shortened(name, text)
         pictures = facts.pop("pictures", [])
         pictures += [Path(file) for file in facts.get("files", ()) if policy.server and file.endswith(PICTURES)]
-        await self._finish(name, entry, message.model_copy(update={"content": text}), facts)
+        result = await self._finish(name, entry, message.model_copy(update={"content": text}), facts)
+        events.ended({**result, "text": whole})
         # Afterwards, so that a failure here cannot lose the result of a call that acted.
-        if pictures and (result := self._result(name)):
+        if pictures:
             seen = await asyncio.to_thread(read_returned, pictures, self._pictures)
             await self.journal.put(name, {**entry, "result": {**result, "text": f"{text}\n{seen}".lstrip()}})
 
@@ -255,7 +265,7 @@ class ToolExecutor:
         rest = f"; read_file with offset={shown} goes on" if self.toolset.has_built_in("read_file") else ""
         return f"{text[:shown]}\n(That was {shown} of {len(text)} characters. All is in {path}{rest}.)"
 
-    async def _finish(self, name: str, entry: Call, message: ToolMessage, facts: dict[str, Any]) -> None:
+    async def _finish(self, name: str, entry: Call, message: ToolMessage, facts: dict[str, Any]) -> Result:
         """Saves a call's result in the journal, and sends it to the run's `messages` stream."""
         tool, policy = entry["tool"], self.toolset.policy(entry["tool"])
         result = Result(
@@ -269,6 +279,7 @@ class ToolExecutor:
         )
         await self.journal.put(name, {**entry, "result": result})
         push_message(message.model_copy(update={"id": uuid4().hex, "name": tool}), state_key=None)
+        return result
 
     def _result(self, name: str) -> Result | None:
         result: Result | None = self.journal.get(name, {}).get("result")

@@ -36,6 +36,7 @@ async def approval(state: State, context: RunContext) -> dict[str, Any]:
     request = {
         "action_requests": [
             {"name": call["tool"], "args": call["arguments"], "description": f"{call['reason']}\n\n{call['preview']}"}
+            | ({"explanation": call["explanation"]} if "explanation" in call else {})
             for call in calls
         ],
         "review_configs": [{"action_name": call["tool"], "allowed_decisions": _choices(call)} for call in calls],

@@ -8,6 +8,7 @@ import locale
 import os
 import re
 import sys
+import unicodedata
 from contextlib import suppress
 from typing import NoReturn
 
@@ -25,6 +26,11 @@ PLAIN_MARKS = {"✓": "√", "✗": "×"}
 def printable(text: str) -> str:
     """Text from a model or a document must not be able to command the terminal."""
     return CONTROL.sub("\ufffd", text.replace("\r\n", "\n"))
+
+
+def visible(text: str) -> str:
+    """`printable`, with invisible characters marked too. They could make one command look like another."""
+    return "".join("\ufffd" if unicodedata.category(one) == "Cf" else one for one in printable(text))
 
 
 def use_utf8() -> None:

@@ -290,6 +290,10 @@ class RunContext:
             return None
         return partial(search_conversations, self.settings, self.thread)
 
+    @property
+    def secrets(self) -> list[str]:
+        return self.settings.secrets
+
     async def run_block(self, program: str) -> Outcome:
         return await self.tools.run_block(program)
 

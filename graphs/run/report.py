@@ -23,6 +23,7 @@ USAGE_FIELDS = ("model_calls", "input_tokens", "output_tokens", "cost", "currenc
 PENDING_FIELDS = ("id", "tool", "arguments", "reason", "preview")
 
 # Has a `type`: planning, plan (steps), started (id), text (id, reply, text), tool (id, name) or ended (step).
+# A tool call adds call_started (id, call, tool, arguments) and call_ended (also outcome, exit_code, output, seconds).
 # A review table adds table (id, columns, sources and an estimate), and then row (id, row, done, total) for each.
 Event = dict[str, Any]
 
@@ -115,9 +116,12 @@ class Report:
             lines.append(f"To answer: {self.command('run', f'--thread={self.thread}')} 'YOUR ANSWER'")
         elif self.status == "waiting":
             others = "--amend TEXT" if self.pending[0]["id"] == PLAN else "--only ID for some"
-            lines += [
-                f"Waiting for approval, {c['id']}: {c['tool']}. {c['reason']}\n{c['preview']}" for c in self.pending
-            ]
+            explained = ""
+            for call in self.pending:
+                if (said := call.get("explanation", "")) and said != explained:
+                    lines.append(f"The agent says: {said}")
+                explained = said
+                lines.append(f"Waiting for approval, {call['id']}: {call['tool']}. {call['reason']}\n{call['preview']}")
             lines.append(f"To go on: {self.resume_command('--approve')}  (or --reject; {others})")
         elif self.status != "done" and self.steps and self.thread:
             lines.append(f"To go on: {self.resume_command()}")
@@ -133,7 +137,8 @@ class Report:
             "error": self.error,
             "steps": [{name: dict(step)[name] for name in STEP_FIELDS} for step in self.steps],
             "pending": [
-                {name: dict(call)[name] for name in PENDING_FIELDS} | {"step": step["id"]}
+                {name: dict(call)[name] for name in PENDING_FIELDS}
+                | {"step": step["id"], "explanation": call.get("explanation", "")}
                 for step, call in pending_in(self.steps)
             ],
             "files": self.files,

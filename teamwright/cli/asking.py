@@ -2,18 +2,18 @@
 
 import sys
 import time
-import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from rich.cells import cell_len
 from rich.console import Console
 from rich.syntax import Syntax
 from rich.text import Text
 
 from agents.errors import UsageError
 from agents.loop.approval import FOLDER, PLAN, Pending
-from graphs.run.console import for_reader, printable
+from graphs.run.console import for_reader, printable, visible
 from graphs.run.options import Answer
 
 LEXERS = {"write_file": "diff", "edit_file": "diff", "run_command": "bash", "run_python": "python"}
@@ -30,24 +30,31 @@ WORDS = {"yes": "y", "是": "y", "no": "n", "否": "n", "later": "l", "always": 
 
 def decide(pending: Sequence[Pending]) -> list[Answer]:
     console, answers = Console(stderr=True), list[Answer]()
+    explained = ""
     for number, call in enumerate(pending, 1):
         if call["kinds"] and any(
             _covers(answer, earlier, call) for answer, earlier in zip(answers, pending, strict=False)
         ):
             answers.append(Answer("approve"))
             continue
+        console.print()
+        if (said := call.get("explanation", "")) and said != explained:  # the calls of one reply share it
+            _print_explanation(console, said)
+        explained = said
         count = f" ({number} of {len(pending)})" if len(pending) > 1 else ""
         console.rule(Text(printable(for_reader(f"Approve {call['tool']}?", "question") + count)), align="left")
-        preview = _visible(printable(call["preview"])).rstrip("\n")
+        preview = visible(call["preview"]).rstrip("\n")
         console.print(Syntax(preview, LEXERS.get(call["tool"], "json"), theme="ansi_dark", word_wrap=True))
         console.print(Text(printable(for_reader(call["reason"])), "yellow"))
         answers.append(_answer(call))
     return answers
 
 
-def _visible(text: str) -> str:
-    """Marks invisible characters, which could make one command look like another."""
-    return "".join("\ufffd" if unicodedata.category(character) == "Cf" else character for character in text)
+def _print_explanation(console: Console, said: str) -> None:
+    """Above the question's rule and with a bar before each line, so that no part can pass for the call."""
+    console.print(Text(for_reader("The agent says:", "question"), "dim"))
+    for line in Text(visible(said), "italic").wrap(console, max(10, console.width - 2), overflow="fold"):
+        console.print(Text.assemble(("┃ ", "dim"), line), soft_wrap=True)
 
 
 def _covers(answer: Answer, earlier: Pending, call: Pending) -> bool:
@@ -59,7 +66,10 @@ def _answer(call: Pending) -> Answer:
     choices = {"y": "yes", "n": "no", "l": "later"}
     if call["kinds"]:
         choices |= {"t": "always this tool", "a": "always, for the whole thread"}
-    menu = "  ".join(f"[{key}] {for_reader(meaning, 'question')}" for key, meaning in choices.items())
+    items = [f"[{key}] {for_reader(meaning, 'question')}" for key, meaning in choices.items()]
+    menu = "  ".join(items)
+    if call["kinds"] and cell_len(f"{menu}: y") >= Console(stderr=True).width:
+        menu = "  ".join(items[:3]) + "\n" + "  ".join(items[3:])
     try:
         while (key := _key(f"{menu}: ")) not in choices:
             pass

@@ -1,4 +1,4 @@
-"""The live view of a run: the plan, each step's state, and the text as it arrives."""
+"""The live view of a run: the plan, each step's state, and the text as it arrives. The trail grows above it."""
 
 import threading
 import time
@@ -16,6 +16,7 @@ from rich.text import Text
 
 from graphs.run.console import for_reader, printable
 from graphs.run.report import Event
+from teamwright.cli import trail
 
 if TYPE_CHECKING:
     from graphs.run.preview import Preview
@@ -44,8 +45,8 @@ class _Activity:
     started: float = field(default_factory=time.monotonic)
     seconds: float | None = None
     preview: "Preview" = field(default_factory=_new_preview)
-    # The tool in use, until more text arrives.
-    tool: str = ""
+    # A review table's latest row.
+    row: str = ""
     # A review table's rows so far, and in all.
     rows: tuple[int, int] | None = None
 
@@ -56,6 +57,8 @@ class Progress:
     def __init__(self) -> None:
         self.steps: dict[str, Step] = {}
         self.activity: dict[str, _Activity] = {}
+        # The tool calls that are running, by their id.
+        self.calls: dict[str, Event] = {}
         self.planning = self.over = False
         self.spinner = Spinner("dots")
         self.console = Console(stderr=True)
@@ -68,6 +71,8 @@ class Progress:
     def __exit__(self, *_: object) -> None:
         with self.closing:
             self.over = True
+            for call in [*self.calls.values()]:
+                self._leave_line(call | {"outcome": "stopped"})
             self.live.stop()
 
     @contextmanager
@@ -93,22 +98,32 @@ class Progress:
                 self.activity[name] = _Activity()
             case {"type": "text", "id": name, "reply": reply, "text": text} if name in self.activity:
                 self.activity[name].preview.add(reply, text)
-                self.activity[name].tool = ""
-            case {"type": "tool", "id": name, "name": tool} if name in self.activity:
-                self.activity[name].tool = for_reader(f"using {tool}", "progress")
+                self.activity[name].row = ""
+            case {"type": "call_started", "call": call}:
+                self.calls[call] = event
+            case {"type": "call_ended", "id": name} if not self.over:
+                if name in self.activity:
+                    self.activity[name].preview = _new_preview()
+                self._leave_line(event)
             case {"type": "table", "id": name, "sources": sources} if name in self.activity:
                 self.activity[name].rows = (0, len(sources))
             case {"type": "row", "id": name, "row": row, "done": done, "total": total} if name in self.activity:
                 values = (cell["value"] or "–" for cell in row["cells"].values())
                 self.activity[name].rows = (done, total)
-                self.activity[name].tool = " | ".join([row["name"], *values])[:ROW_CHARACTERS]
+                self.activity[name].row = " | ".join([row["name"], *values])[:ROW_CHARACTERS]
             case {"type": "ended", "step": step}:
                 self.steps[step["id"]] = step
                 if step["id"] in self.activity:
                     self.activity[step["id"]].seconds = time.monotonic() - self.activity[step["id"]].started
         with self.closing:
-            if not self.over:
+            if not self.over and self.console.is_terminal:
                 self.live.start()
+
+    def _leave_line(self, call: Event) -> None:
+        self.calls.pop(call["call"], None)
+        step = self.steps.get(call["id"])
+        name = _name_of(step) if step else Text(printable(call["id"] or ""))
+        self.console.print(trail.lines_of(call, name, self.console), soft_wrap=True)
 
     def render(self) -> RenderableType:
         table = Table.grid(
@@ -125,27 +140,29 @@ class Progress:
     def _add_step(self, table: Table, step: "Step") -> None:
         activity = self.activity.get(step["id"])
         running = activity is not None and activity.seconds is None and not self.over
-        named = step["id"] != step["agent"]
-        name = Text.assemble(
-            (printable(step["id"]) + " " if named else "", "dim"), (for_reader(step["agent"], "step"), "bold")
-        )
         task = Text(printable(" ".join(step["task"].split())))
         task.truncate(200, overflow="ellipsis")
-        if named and step["needs"]:
+        if step["id"] != step["agent"] and step["needs"]:
             after = for_reader(f"after {', '.join(step['needs'])}", "progress")
             task.append(printable(f" ({after})"), "dim")
         seconds = "" if activity is None else f"{activity.seconds or time.monotonic() - activity.started:.1f} s"
         table.add_row(
             self.spinner if running else Text(*MARKS["pending" if step["pending"] else step["status"]]),
-            name,
+            _name_of(step),
             task,
             Text(seconds, "dim"),
         )
         if activity and running and activity.rows:
             done, total = activity.rows
             table.add_row("", "", ProgressBar(total, done), Text(f"{done} of {total}", "dim"))
-        if activity and running and (text := activity.tool or activity.preview.text):
+        if activity and running and (text := activity.row or activity.preview.text):
             table.add_row("", "", self._preview(text))
+        for call in [*self.calls.values()]:
+            if running and call["id"] == step["id"]:
+                first, *others = trail.call_text(call).split()
+                first.append(" …" * bool(others))
+                first.no_wrap, first.overflow = True, "ellipsis"
+                table.add_row("", "", first)
         for check in step["checks"]:
             kind, outcome = for_reader(check["name"], "check"), for_reader(check["outcome"], "progress")
             verdict = f"{kind} {outcome}: {for_reader(check['detail'])}"
@@ -154,3 +171,8 @@ class Progress:
     def _preview(self, text: str) -> Text:
         lines = Text(printable(text[-1000:]), "dim").wrap(self.console, max(20, self.console.width - 28))
         return Text("\n").join([line for line in lines if line.plain.strip()][-PREVIEW_LINES:])
+
+
+def _name_of(step: "Step") -> Text:
+    number = printable(step["id"]) + " " if step["id"] != step["agent"] else ""
+    return Text.assemble((number, "dim"), (printable(for_reader(step["agent"], "step")), "bold"))

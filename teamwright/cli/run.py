@@ -1,5 +1,6 @@
 """`run`, `write`, `ask` and `resume`: one task, one result."""
 
+import logging
 import sys
 from collections.abc import Callable
 from dataclasses import replace
@@ -53,8 +54,11 @@ def _noting_the_user(options: Options) -> Options:
 
 
 def _watched(job: Callable[..., Report]) -> Report:
-    """Runs with progress on standard error, and with questions, where there is a terminal for them."""
-    if not sys.stderr.isatty():
+    """Runs with progress on standard error, and with questions, where there is a terminal for them.
+
+    Scripts take anything on standard error for a warning, so they get the trail only with --debug.
+    """
+    if not (sys.stderr.isatty() or logging.getLogger("teamwright").isEnabledFor(logging.DEBUG)):
         return job()
     from teamwright.cli.asking import decide
     from teamwright.cli.progress import Progress

@@ -8,7 +8,7 @@ export function approvals(thread) {
   return requests.map((request, at) => card(request, thread, (decision) => thread.decide(checkpoint, at, decision)));
 }
 
-function card({ name, description }, thread, decide) {
+function card({ name, description, explanation }, thread, decide) {
   const isPlan = name === "plan";
   const [reason, ...preview] = description.split("\n\n");
   const hint = isPlan ? words.amend : words.reason;
@@ -26,6 +26,7 @@ function card({ name, description }, thread, decide) {
     "section.ask",
     {},
     el("h2", {}, isPlan ? (thread.state.values.round_count > 1 ? words.askNewPlan : words.askPlan) : words.askCall(name)),
+    explanation && el("p.said", {}, el("span.muted", {}, words.agentSays), el("q", {}, explanation)),
     !isPlan && [el("p.muted", {}, translated(reason)), el("pre", { tabIndex: 0 }, lines(preview.join("\n\n")))],
     el("div.row", {}, note, reject, approve),
   );

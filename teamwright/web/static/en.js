@@ -102,6 +102,7 @@ export default {
   reject: "Reject",
   askPlan: "Go ahead with this plan?",
   askNewPlan: "The plan has changed. Go ahead with the new one?",
+  agentSays: "The agent says: ",
   askCall: (tool) => `Allow ${tool}?`,
   amend: "Optional: how the plan should change",
   amendPlan: "Change the plan",

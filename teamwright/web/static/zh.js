@@ -102,6 +102,7 @@ export default {
   reject: "拒绝",
   askPlan: "按这个计划执行吗？",
   askNewPlan: "计划有变。按新计划执行吗？",
+  agentSays: "智能体的说明：",
   askCall: (tool) => `允许调用 ${tool} 吗？`,
   amend: "可选：计划需要怎样调整",
   amendPlan: "修改计划",

@@ -15,7 +15,7 @@ from agents.evidence.verification import Verification
 from agents.loop.agent import run_agent
 from agents.loop.toolset import Toolset
 from agents.memory import memory_tools
-from agents.prompt import as_data, clip
+from agents.prompt import as_data, clip, joined
 from agents.skills import skill_tool
 from agents.small.limits import FewSources
 from agents.types import AgentContext, AgentInput, AgentOutput, describe
@@ -47,8 +47,12 @@ async def work(input: AgentInput, context: AgentContext) -> AgentOutput:
         ]
         return [*input.users_words, *calls]
 
+    def jobs() -> list[str]:
+        """The request, once it has turned out to be work for tools."""
+        return [input.request] * any(result["tool"] not in ("remember", "forget") for result in input.journal.results)
+
     if memory := context.memory:
-        toolset = toolset.plus(*memory_tools(memory, said_or_approved, can_forget=bool(input.memories)))
+        toolset = toolset.plus(*memory_tools(memory, said_or_approved, jobs, can_forget=bool(input.memories)))
 
     async def validate(reply: str) -> list[Check]:
         cites = citation_map.passages and labels_in(reply)
@@ -64,7 +68,7 @@ async def work(input: AgentInput, context: AgentContext) -> AgentOutput:
         documents and f"The user's documents:\n{as_data(documents)}",
         inputs.listing(model.profile, toolset),
     ]
-    user_prompt = describe(input, citation_map, "\n\n".join(filter(None, at_hand)))
+    user_prompt = describe(input, citation_map, background=joined(at_hand))
     sources = Verification(tracker, context)
     done = await run_agent(
         "assistant",

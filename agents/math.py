@@ -10,7 +10,7 @@ from agents.evidence.programs import run_block
 from agents.evidence.queries import has_tried_a_query
 from agents.evidence.tables import Inputs
 from agents.loop.agent import run_agent
-from agents.prompt import render
+from agents.prompt import joined, render
 from agents.small import math as small
 from agents.types import AgentContext, AgentInput, AgentOutput, describe
 from knowledge.sheets import Table
@@ -45,7 +45,7 @@ async def work(input: AgentInput, context: AgentContext) -> AgentOutput:
     toolset = inputs.with_query_tools(toolset) if can_query else toolset
     examples = small.table_examples() if model.profile.small and not can_query else []
     material = [inputs.listing(model.profile, toolset), render("math_tables") if can_query else ""]
-    prompt = describe(input, material="\n\n".join(filter(None, material)))
+    prompt = describe(input, background=joined(material))
     offered = toolset if can_query else None
     done = await run_agent("math", model, input, prompt, toolset=offered, examples=examples, validate=validate)
     return inputs.with_evidence(done, shows_output=False)

@@ -45,6 +45,12 @@ NEGATION = re.compile(
 CLAUSE = re.compile(r"[。！？；，;\n]|,(?!\d)|[.!?](?![a-z\d])|\bbut\b|但是?")
 # An address, an account or a code.
 LITERAL = re.compile(r"[\w.+-]+@[\w.-]+\w|https?://[!-~]+\w", re.ASCII)
+# A text with this share of a job's words is that job.
+SAME_JOB = 0.7
+
+
+class OneOffError(UsageError):
+    """The proposed fact is an order for this turn alone."""
 
 
 @dataclass(frozen=True)
@@ -74,10 +80,15 @@ class Memory:
         self.store.delete(self.namespace, item.key)
         return str(item.value["text"])
 
-    def propose(self, fact: str, users_words: Sequence[str]) -> str:
-        """Saves a fact that a model proposes and returns a notice. Raises if the user's words do not support it."""
+    def propose(self, fact: str, users_words: Sequence[str], lasts: str = "", jobs: Sequence[str] = ()) -> str:
+        """Saves a fact that a model proposes and returns a notice. Raises if the user's words do not support it.
+
+        A fact that only repeats one of the turn's `jobs` needs `lasts`: the user's words that make it a standing order.
+        """
         if missing := unfounded(fact[: 2 * MAX_CHARACTERS], users_words):
             raise UsageError(f"Not remembered, since the user did not say this: {missing}. Keep to their own words.")
+        if is_one_off(fact, lasts, jobs, users_words):
+            raise OneOffError("Not remembered: it is this job's order, and no words of the user's show that it lasts.")
         return f"Remembered ({self.add(fact)}): {' '.join(fact.split())}"
 
     def recall(self, request: str) -> list[str]:
@@ -111,7 +122,9 @@ def _vectors_of(texts: Sequence[str], embedder: Embedder) -> Vectors:
     return unit(np.stack([pieces.mean(axis=0) for pieces in embedder.embed(texts)]))
 
 
-def memory_tools(memory: Memory, users_words: Callable[[], Sequence[str]], *, can_forget: bool) -> list[BaseTool]:
+def memory_tools(
+    memory: Memory, users_words: Callable[[], Sequence[str]], jobs: Callable[[], Sequence[str]], *, can_forget: bool
+) -> list[BaseTool]:
     def told(change: Callable[[], str]) -> tuple[str, dict[str, Any]]:
         try:
             notice = change()
@@ -120,9 +133,10 @@ def memory_tools(memory: Memory, users_words: Callable[[], Sequence[str]], *, ca
         return notice, {"structured_content": {"notice": notice}}
 
     @tool(response_format="content_and_artifact")
-    def remember(fact: str) -> tuple[str, dict[str, Any]]:
-        """Saves a long-term fact that the user stated or approved, in their own words, for later conversations."""
-        return told(lambda: memory.propose(fact, users_words()))
+    def remember(fact: str, lasts: str = "") -> tuple[str, dict[str, Any]]:
+        """Saves a fact that the user stated or approved, in their own words, for later conversations. Never an order
+        for now. lasts: the few words of theirs that show that it outlasts this job."""
+        return told(lambda: memory.propose(fact, users_words(), lasts, jobs()))
 
     @tool(response_format="content_and_artifact")
     def forget(id: str) -> tuple[str, dict[str, Any]]:
@@ -132,6 +146,18 @@ def memory_tools(memory: Memory, users_words: Callable[[], Sequence[str]], *, ca
     remember.handle_tool_error = forget.handle_tool_error = True
     # They touch nothing but the memory, the user is told, and a second call changes nothing.
     return [*map(read_only, [remember, forget] if can_forget else [remember])]
+
+
+def is_one_off(fact: str, lasts: str, jobs: Sequence[str], users_words: Sequence[str]) -> bool:
+    """Whether `fact` repeats a job, and `lasts` is no quotation of the user that adds something to the job."""
+    said = normal_form("\n".join(users_words)).casefold()
+    ordered = [words for job in jobs if (words := _content(job))]
+
+    def is_a_job(text: str) -> bool:
+        return any(len(words & _content(text)) >= SAME_JOB * len(words) for words in ordered)
+
+    quotation = normal_form(lasts).casefold().strip(' .。"“”')
+    return is_a_job(fact) and not (quotation and quotation in said and not is_a_job(lasts))
 
 
 def unfounded(fact: str, users_words: Sequence[str]) -> str:

@@ -72,12 +72,22 @@ class PlannedStep(_Lenient):
         return agent.lower().removesuffix("_agent")
 
 
+class Fact(_Lenient):
+    fact: str = ""
+    # The user's words that show that it holds after this job.
+    lasts: str = ""
+
+
+def _facts(given: object) -> list[object]:
+    return [one if isinstance(one, dict) else {"fact": one} for one in (given if isinstance(given, list) else [given])]
+
+
 class Plan(_Lenient):
     thoughts: str = ""
     steps: list[PlannedStep] = []
     answer: str = ""
     question: str = ""
-    remember: Names = []
+    remember: Annotated[list[Fact], BeforeValidator(_facts)] = []
     forget: Names = []
 
 
@@ -195,7 +205,8 @@ def plan_schema(choices: Choices) -> dict[str, Any]:
         optional["queries"] = {"type": "array", "items": TEXT, "maxItems": MAX_QUERIES}
     if choices.inventory and len(choices.inventory.documents) > 1:
         optional |= {name: {"type": "array", "items": TEXT} for name in ("files", "columns")}
-    memory = {name: {"type": "array", "items": TEXT} for name in ("remember", "forget")}
+    items = {"remember": object_schema({}, fact=TEXT, lasts=TEXT), "forget": TEXT}
+    memory = {name: {"type": "array", "items": item} for name, item in items.items()}
     forms = {"steps": steps_schema(choices, MAX_STEPS, TEXT, optional), "answer": TEXT, "question": TEXT}
     return {"anyOf": [object_schema(memory, **{key: form}) for key, form in forms.items()]}
 

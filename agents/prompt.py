@@ -1,6 +1,7 @@
 """Renders prompts, which are Markdown files with `$name` variables. A missing variable is an error."""
 
 import re
+from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
 from string import Template
@@ -13,6 +14,11 @@ def render(name: str, **blanks: object) -> str:
 @cache
 def _template(name: str) -> Template:
     return Template((files("agents") / "prompts" / f"{name}.md").read_text(encoding="utf-8").strip())
+
+
+def joined(parts: Iterable[str]) -> str:
+    """The parts that are not empty, as paragraphs."""
+    return "\n\n".join(filter(None, parts))
 
 
 def as_data(text: str) -> str:

@@ -15,6 +15,8 @@ from agents.models.client import ModelClient
 from agents.small import research as small
 from agents.types import AgentContext, AgentInput, AgentOutput, describe
 
+GIVE_NO_PASSAGES = ("get_current_time", "get_timezone_offset", "calculate")
+
 
 async def work(input: AgentInput, context: AgentContext) -> AgentOutput:
     model, toolset = await asyncio.gather(context.model("research"), context.toolset("research"))
@@ -38,9 +40,10 @@ async def research(
     tracker = SourceTracker(input, model.profile, cites=True)
     passages = "" if input.reading else await tracker.first_passages(await context.retriever())
     where = toolset.whereabouts if toolset.chose_the_workspace else ""
-    prompt = describe(input, tracker.citation_map, "\n\n".join(filter(None, [where, passages])))
+    prompt = describe(input, tracker.citation_map, passages, background=where)
     tools = await with_library_tools(toolset, tracker, context)
     sources = Verification(tracker, context, always=True)
+    has_sources = tracker.citation_map.passages or any(tool.name not in GIVE_NO_PASSAGES for tool in tools.tools)
     done = await run_agent(
         role,
         model,
@@ -50,7 +53,7 @@ async def research(
         tracker=tracker,
         validate=validate,
         verification=sources,
-        system=system,
+        system=system or input.system_prompt(role if has_sources else "research_no_sources"),
     )
     done = with_citations(done, input, tracker.citation_map)
     return replace(done, checks=[*done.checks, *await check_totals(done, tracker, context)])

@@ -11,7 +11,7 @@ from agents.errors import RunError
 from agents.models.client import ModelClient
 from agents.models.context import Prompt, UserPrompt
 from agents.plan import Choices, Plan, PlanError, PlannedStep, parse_plan, plan_schema
-from agents.prompt import as_data, clip, render
+from agents.prompt import as_data, clip, joined, render
 from agents.small import plans as small
 from agents.types import AgentContext, AgentInput, about_the_user, lines_of
 
@@ -33,32 +33,37 @@ async def plan_with(
     """Plans with `model`. Without a `context`, it is told of no documents, tools or skills."""
     agents = "\n".join(f"- {name}: {clip(description, 90)}" for name, description in choices.specialists.items())
 
-    async def ask(system: str, resources: list[str], schema: dict[str, Any]) -> Plan:
-        parts = [*resources, about_the_user(input), input.guidance, f"Request: {input.request}", situation]
-        user_prompt = UserPrompt("\n\n".join(filter(None, parts)), lines_of(input.conversation))
+    async def ask(system: str, resources: list[str], earlier: str, schema: dict[str, Any]) -> Plan:
+        text = joined([earlier, input.guidance, f"Request: {input.request}", situation])
+        user_prompt = UserPrompt(text, lines_of(input.conversation), background=joined(resources))
         return await _valid_plan(model, Prompt(system, user_prompt, schema=schema), choices, input.request)
 
     if model.profile.small:
         resources = await small.resources(input, context) if context else []
-        plan = await ask(small.system_prompt(input, "supervisor", agents=agents), resources, small.plan_schema(choices))
+        system = small.system_prompt(input, "supervisor", agents=agents)
+        plan = await ask(system, [*resources, about_the_user(input)], "", small.plan_schema(choices))
         return plan if situation or input.conversation else small.simplified(plan, input.request, any(resources))
-    resources = await _resources(input, context, choices, model.profile.context_tokens) if context else []
-    return await ask(input.system_prompt("supervisor", agents=agents), resources, plan_schema(choices))
+    resources = await _resources(input, context, model.profile.context_tokens) if context else []
+    resources += [f"{about_the_user(input)}\n{render('supervisor_memory')}"] * bool(input.memories)
+    resources += [render("supervisor_revise")] * choices.may_revise
+    earlier = "\n".join(map(step_line, choices.earlier))
+    earlier = earlier and f'Finished in earlier turns, to name in "needs" instead of doing again:\n{earlier}'
+    return await ask(input.system_prompt("supervisor", agents=agents), resources, earlier, plan_schema(choices))
 
 
-async def _resources(input: AgentInput, context: AgentContext, choices: Choices, context_tokens: int) -> list[str]:
-    """Describes what a plan can use: skills, documents, tools and earlier steps."""
-    parts = [f"Skills:\n{context.skills.catalogue(context_tokens // 8)}"]
+async def _resources(input: AgentInput, context: AgentContext, context_tokens: int) -> list[str]:
+    """Describes what a plan can use, each with the fields that it adds to a step: skills, documents and tools."""
+    parts = [f'Skills, for a step\'s "skills": [names]\n{context.skills.catalogue(context_tokens // 8)}']
     if documents := (await context.inventory()).documents:
         listing = as_data(await context.describe_documents(input.request))
         parts.append(f"The user's documents:\n{listing}\n{render('supervisor_files', example=documents[0].name)}")
         parts[-1] += f"\n{render('supervisor_table')}" * (len(documents) > 1)
-    parts.append("\n".join(await context.reach()))
+    reach = await context.reach()
+    if documents or reach:
+        parts.append("\n".join([*reach, "Facts that the user's documents may hold always need research."]))
     if await context.conversations():
         parts.append("Research can search earlier conversations.")
-    if earlier := "\n".join(map(step_line, choices.earlier)):
-        parts.append(f'Finished in earlier turns, to name in "needs" instead of doing again:\n{earlier}')
-    return [*parts, render("supervisor_revise")] if choices.may_revise else parts
+    return parts
 
 
 async def _valid_plan(model: ModelClient, prompt: Prompt, choices: Choices, request: str) -> Plan:

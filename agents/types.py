@@ -23,7 +23,7 @@ from agents.memory import Memory
 from agents.models.budget import Budget
 from agents.models.client import ModelClient
 from agents.models.context import UserPrompt
-from agents.prompt import as_data, clip, render
+from agents.prompt import as_data, clip, joined, render
 from agents.skills import Skill, Skills
 from knowledge.inventory import Inventory
 from knowledge.passages import Passage
@@ -76,6 +76,8 @@ class Utterance(TypedDict):
     claims: NotRequired[list[Claim]]
     # The files whose passages were taken from it, since they have been changed or removed.
     outdated: NotRequired[list[str]]
+    # An earlier turn had this output too.
+    earlier: NotRequired[bool]
 
 
 @dataclass(frozen=True)
@@ -163,6 +165,10 @@ class AgentContext(Protocol):
     @property
     def cell_cache(self) -> CellCache: ...
 
+    @property
+    def secrets(self) -> Sequence[str]:
+        """The keys to mask in what is shown."""
+
     async def model(self, role: str) -> ModelClient: ...
 
     async def verifier(self) -> ModelClient | None:
@@ -192,22 +198,26 @@ class AgentContext(Protocol):
         """A line for each thing beyond the documents that the specialists can use."""
 
 
-def describe(input: AgentInput, citation_map: CitationMap | None = None, material: str = "") -> UserPrompt:
-    """The input as one message. A role with no citation map does not cite, and is shown no labels."""
+def describe(
+    input: AgentInput, citation_map: CitationMap | None = None, material: str = "", *, background: str = ""
+) -> UserPrompt:
+    """The input as one message. A role with no citation map does not cite, and is shown no labels.
+
+    `material` is for this request, and `background` is likely to be the same in the next turn.
+    """
     # First, since a document's own bracketed numbers would move with its labels.
     reading = _shown(input.reading, citation_map) if input.reading else ""
     outputs = [
         f"Output of the {said['by']} step:\n{as_data(_shown(said, citation_map))}{_computed(said, citation_map)}"
         for said in input.inputs
     ]
+    old = [text for text, said in zip(outputs, input.inputs, strict=True) if said.get("earlier")]
+    lasting = [about_the_user(input), input.guidance, background, reading, *old]
     # A draft keeps its own language.
     in_chinese = is_chinese(input.request) and not input.draft
     parts = [
-        about_the_user(input),
-        input.guidance,
         material,
-        reading,
-        *outputs,
+        *(text for text in outputs if text not in old),
         f"The user's request:\n{input.request}",
         f"Your step:\n{input.step}" if input.step not in ("", input.request) else "",
         length_told(input.length, "The revised text" if input.draft else "Your reply") if input.length else "",
@@ -216,7 +226,7 @@ def describe(input: AgentInput, citation_map: CitationMap | None = None, materia
     conversation = lines_of(_without_inputs(input), citation_map)
     if citation_map:
         citation_map.labels_of(cited for said in input.inputs for cited in said.get("uncited", ()))
-    return UserPrompt("\n\n".join(part for part in parts if part), conversation)
+    return UserPrompt(joined(parts), conversation, background=joined(lasting))
 
 
 def _computed(said: Utterance, citation_map: CitationMap | None) -> str:
@@ -239,7 +249,7 @@ def _without_inputs(input: AgentInput) -> list[Utterance]:
     conversation = list(input.conversation)
     for output in input.inputs:
         if len(output["text"]) > REPEATED_CHARACTERS:
-            stand_in = f"(The output of the {output['by']} step, below.)"
+            stand_in = f"(The output of the {output['by']} step, {'above' if output.get('earlier') else 'below'}.)"
             conversation = [
                 said if said["by"] == USER else {**said, "text": said["text"].replace(output["text"], stand_in)}
                 for said in conversation

@@ -30,6 +30,8 @@ class ToolPolicy:
     server: str = ""
     # The caller supplied it from Python.
     custom: bool = False
+    # Another tool does its job too, so only a specialist that lists it is offered it.
+    redundant: bool = False
 
     @property
     def external(self) -> bool:

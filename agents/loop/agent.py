@@ -28,7 +28,7 @@ from agents.models.budget import BudgetError, as_step, running_step
 from agents.models.client import ModelClient, Unfinished
 from agents.models.context import Prompt, UserPrompt
 from agents.models.replies import from_record, is_cut_off, to_record
-from agents.prompt import render
+from agents.prompt import joined, render
 from agents.skills import skill_tool
 from agents.types import AgentInput, AgentOutput
 
@@ -37,7 +37,7 @@ OF_SOURCES = ("citations", "support")
 # An agent is stopped when a cycle of up to LONGEST_CYCLE rounds has come this often, with the same results.
 REPEATS = 4
 LONGEST_CYCLE = 3
-MAY_DECLINE = 'If you cannot do your step at all, reply only "CANNOT: " and the reason.'
+MAY_DECLINE = 'If your step is impossible, reply only "CANNOT: " and why.'
 HANDED_OVER = re.compile(r'[\s*`"]*HAND OVER[*`"]*(?:[.。:：].*)?\s*')
 DECLINED = re.compile(r"\**CANNOT\**[:：]\**\s*(.*)", re.DOTALL)
 
@@ -88,7 +88,8 @@ async def run_agent(
     toolset = toolset and toolset.narrowed()
     tools = toolset and ToolExecutor(toolset, tracker or SourceTracker(input, model.profile), model.profile)
     if notes := toolset and toolset.server_instructions(model.profile.context_tokens):
-        prompt = replace(prompt, user_prompt=replace(user_prompt, text=f"{notes}\n\n{user_prompt.text}"))
+        background = joined([notes, user_prompt.background])
+        prompt = replace(prompt, user_prompt=replace(user_prompt, background=background))
 
     messages: list[AnyMessage] = []
     done, corrections, asks_for_edits = AgentOutput(""), 0, False

@@ -31,6 +31,7 @@ class ToolSearch:
         self._words = {name: _words(f"{name} {tool.description}") for name, tool in self._stored.items()}
         self._wanted = wanted
         self._always = [tool for tool in toolset.tools if tool.name not in self._stored]
+        self._deferred = toolset.deferred
         self._name = f"{FIND}_by_words" if any(tool.name == FIND for tool in toolset.tools) else FIND
         if crowded:
             self._always.append(self._finder(toolset))
@@ -42,7 +43,8 @@ class ToolSearch:
     def shown(self, exchanges: Sequence[AnyMessage]) -> list[BaseTool]:
         """The tools for the next prompt, least recently used dropped first. A resumed step gets the same ones."""
         names = self._matching(self._wanted)[::-1]
-        for call in (call for message in exchanges if isinstance(message, AIMessage) for call in message.tool_calls):
+        calls = [call for message in exchanges if isinstance(message, AIMessage) for call in message.tool_calls]
+        for call in calls:
             is_search = call["name"] == self._name
             names += self._matching(str(call["args"].get("query")))[::-1] if is_search else [call["name"]]
         kept, room = set[str](), self._room
@@ -50,7 +52,8 @@ class ToolSearch:
             if name in self._stored and room > 0 and len(kept) < MOST_SHOWN:
                 kept.add(name)
                 room -= definition_tokens(self._stored[name])
-        return [*self._always, *(self._stored[name] for name in dict.fromkeys(names) if name in kept)]
+        always = [tool for tool in self._always if calls or tool.name not in self._deferred]
+        return [*always, *(self._stored[name] for name in dict.fromkeys(names) if name in kept)]
 
     def _matching(self, query: str) -> list[str]:
         asked = _words(query) if self._stored else set()

@@ -3,7 +3,7 @@
 import asyncio
 import json
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatch
 from functools import cached_property
@@ -53,6 +53,8 @@ class Toolset:
     agents_md: str = ""
     # Patterns for the only tools that the agent may have.
     chosen: Sequence[str] | None = None
+    # Tools that are of no use before another has been called, and are left out of the first request.
+    deferred: Collection[str] = ()
     # Set where a model reads pictures.
     media: "MediaModels | None" = None
 
@@ -69,9 +71,9 @@ class Toolset:
         return replace(self, tools=[*by_name.values()])
 
     def narrowed(self) -> "Toolset":
-        """Keeps only the chosen tools."""
+        """Keeps only the chosen tools, or else the usual ones."""
         if self.chosen is None:
-            return self
+            return replace(self, tools=[tool for tool in self.tools if not policy_of(tool).redundant])
         if idle := [pattern for pattern in self.chosen if not any(fnmatch(name, pattern) for name in self._policies)]:
             log.warning("A specialist lists tools that this run does not have: %s.", ", ".join(idle))
         return replace(self, tools=[tool for tool in self.tools if any(fnmatch(tool.name, one) for one in self.chosen)])

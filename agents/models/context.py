@@ -11,7 +11,7 @@ from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_function
 
 from agents.models.replies import ATTACHED, other_blocks
-from agents.prompt import as_data, clip, tokens_in
+from agents.prompt import as_data, clip, joined, tokens_in
 
 # The rest of the context is left for the reply.
 SHARE_FOR_INPUT = 0.8
@@ -31,10 +31,13 @@ class UserPrompt:
     conversation: Sequence[str] = ()
     # JPEGs.
     pictures: Sequence[bytes] = ()
+    # What stays the same from turn to turn. It goes before the conversation, so that a provider's cache can serve it.
+    background: str = ""
 
     def message(self) -> HumanMessage:
         transcript = "\n\n".join(self.conversation)
-        text = (transcript and f"The conversation so far:\n{as_data(transcript)}\n\n") + self.text
+        so_far = transcript and f"The conversation so far:\n{as_data(transcript)}"
+        text = joined([self.background, so_far, self.text])
         urls = [f"data:image/jpeg;base64,{b64encode(picture).decode()}" for picture in self.pictures]
         parts = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
         return HumanMessage([*parts, {"type": "text", "text": text}] if parts else text)

@@ -60,7 +60,7 @@ async def answer(
         role,
         model,
         input,
-        describe(input, citation_map, "\n\n".join(filter(None, [where, passages]))),
+        describe(input, citation_map, passages, background=where),
         toolset=toolset,
         tracker=tracker,
         examples=[] if system else _examples(has_documents=bool(passages or input.reading)),

@@ -21,6 +21,7 @@ from graphs.nodes.review_table import with_tables
 from graphs.nodes.step import blocked, input_of, output_of, run_step
 from graphs.run.context import CONTEXT, RunContext
 from graphs.state import State, Step, TeamState
+from knowledge.fingerprints import fingerprint
 
 # How long to wait for a needed step to show up. After a resume it never does, if it had already finished.
 ARRIVAL_SECONDS = 1.0
@@ -38,6 +39,8 @@ class Assignment(TypedDict):
     part: str | None
     turn: State
     feeds_writer: NotRequired[bool]
+    # Hashes of the outputs of earlier turns.
+    earlier: NotRequired[list[str]]
 
 
 class Scheduler:
@@ -98,12 +101,16 @@ async def _run(job: Assignment, needs: list[Step], context: RunContext) -> Step:
     input = replace(
         await input_of(step["agent"], job["turn"], context, step),
         step=job["part"] or step["task"],
-        inputs=[*map(output_of, needs)],
+        inputs=[output_of(need) | {"earlier": _is_earlier(need, job)} for need in needs],
         sole_writer=job["part"] is None,
         may_decline=True,
         feeds_writer=job.get("feeds_writer", False),
     )
     return await run_step(step, await with_tables(input, needs, context), context)
+
+
+def _is_earlier(need: Step, job: Assignment) -> bool:
+    return fingerprint(need["output"]) in job.get("earlier", ())
 
 
 def _holds_back(need: Step) -> bool:
@@ -119,4 +126,5 @@ def _assignment(step: Step, state: TeamState) -> Assignment:
     needs = [by_id[name] for name in step["needs"]]
     part = author["task"] if has_several else None
     feeds_writer = any(other["agent"] == "writer" and step["id"] in other["needs"] for other in state["steps"])
-    return Assignment(wave=state["wave"], step=step, needs=needs, part=part, turn=turn, feeds_writer=feeds_writer)
+    job = Assignment(wave=state["wave"], step=step, needs=needs, part=part, turn=turn, feeds_writer=feeds_writer)
+    return job | {"earlier": [fingerprint(old["output"]) for old in state["earlier"] if needs]}

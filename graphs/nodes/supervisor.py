@@ -17,6 +17,7 @@ from agents import supervisor
 from agents.errors import RunError, UsageError
 from agents.language import language_names
 from agents.loop.approval import PLAN, Pending
+from agents.memory import OneOffError
 from agents.plan import Choices, Plan, PlannedStep
 from agents.prompt import as_data, clip, render
 from agents.roles import specialists
@@ -230,9 +231,12 @@ async def _remember(made: Plan, input: AgentInput, context: RunContext) -> list[
             if any(line.startswith(f"{key}:") for line in input.memories):
                 with suppress(UsageError):
                     notices.append(f"Forgot: {memory.forget(key)}")
-        for fact in made.remember:
+        jobs = [input.request, *(step.task for step in made.steps)] if made.steps or made.question else []
+        for one in (one for one in made.remember if one.fact):
             try:
-                notices.append(memory.propose(fact, input.users_words))
+                notices.append(memory.propose(one.fact, input.users_words, one.lasts, jobs))
+            except OneOffError:
+                notices.append("An order for this job was not remembered. To keep one, use `teamwright memory add`.")
             except UsageError:
                 notices.append("A fact was not remembered, since your own words do not support it.")
         return list(dict.fromkeys(notices))

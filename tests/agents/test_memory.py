@@ -99,3 +99,38 @@ def test_the_assistant_remembers_what_was_approved_and_not_what_a_tool_said(cli,
     endpoint.script.set(assistant=[*calls, *facts, "Done."])
     assert "Remembered" in cli("ask", "Buy my usual.", "--yes", *shop()[0]).err
     assert [fact["text"] for fact in cli("memory", "list", "--json").json] == ["The user pays for oolong"]
+
+
+def saved(cli):
+    return [fact["text"] for fact in cli("memory", "list", "--json").json]
+
+
+@pytest.mark.parametrize(
+    ("said", "task", "fact", "is_saved"),
+    [
+        ("Convert this file to CSV now.", "Make a CSV.", "Convert this file to CSV now", False),
+        ("Convert this file to CSV now.", "Make a CSV.", "The user: convert the file to CSV now", False),
+        ("The export from the shop came in. Convert it to CSV.", "Convert it to CSV.", "Convert it to CSV", False),
+        ("把这个文件转成CSV", "转换文件。", "用户把这个文件转成CSV", False),
+        ("Convert this to CSV.", "Convert it.", {"fact": "Convert this to CSV", "lasts": "always"}, False),
+        ("Convert this to CSV.", "Convert it.", {"fact": "Convert this to CSV", "lasts": "Convert this to CSV"}, False),
+        ("From now on use CSV files.", "Use CSV files.", {"fact": "Use CSV files", "lasts": "from now on"}, True),
+        ("以后都用简体中文写周报", "写周报。", {"fact": "以后都用简体中文写周报", "lasts": "以后都"}, True),
+        ("I am vegetarian. Plan a menu for Friday.", "Plan a vegetarian menu.", "The user is vegetarian", True),
+        ("I am vegetarian. What can I cook?", "Suggest vegetarian dishes.", "The user is vegetarian", True),
+        ("我不吃辣，帮我写一份周五的菜单", "写一份不辣的周五菜单。", "用户不吃辣", True),
+    ],
+)
+def test_an_order_is_remembered_only_if_the_users_words_make_it_last(cli, endpoint, said, task, fact, is_saved):
+    steps = [{"id": "a", "agent": "writer", "task": task}]
+    endpoint.script.set(supervisor=json.dumps({"steps": steps, "remember": [fact]}), writer=said)
+    run = cli("run", said, "--json")
+    assert bool(saved(cli)) == is_saved
+    assert ("not remembered" in run.json["notices"][0]) != is_saved
+
+
+def test_the_assistant_does_not_remember_the_job_that_it_is_doing(cli, endpoint):
+    order = "Work out 17 * 23 with the calculator now"
+    endpoint.script.set(assistant=[use("calculate", expression="17 * 23"), use("remember", fact=order), "It is 391."])
+    cli("ask", order)
+    assert saved(cli) == [] and "this job's order" in endpoint.script.heard["assistant"][2]

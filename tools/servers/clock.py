@@ -9,14 +9,15 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from mcp.server.lowlevel import Server
 
-from tools.servers.base import read_only_server, serve_stdio
+from tools.policy import READ_ONLY, ToolPolicy
+from tools.servers.base import serve_stdio, tool_server
 
 OFFSET = re.compile(r"(?:utc|gmt)?_?([+-])(\d{1,2})(?::?([0-5]\d))?")
 BEIJING = ("asia/beijing", "beijing", "北京", "北京时间")
 
 
 async def get_current_time(timezone: str = "local") -> str:
-    """The date and time now. timezone: an IANA name such as Asia/Shanghai, or local."""
+    """The date, time and UTC offset now. timezone: an IANA name such as Asia/Shanghai."""
     now = await _now(timezone)
     return f"{now:%Y-%m-%d %H:%M:%S, %A} in {timezone} ({_offset(now)})"
 
@@ -57,7 +58,7 @@ def _zones() -> dict[str, str]:
 
 
 def build_server() -> Server:
-    return read_only_server("clock", get_current_time, get_timezone_offset)
+    return tool_server("clock", {get_current_time: READ_ONLY, get_timezone_offset: ToolPolicy("reads", redundant=True)})
 
 
 if __name__ == "__main__":

@@ -66,7 +66,7 @@ def test_each_role_is_offered_what_it_can_use(cli, endpoint):
     cli("run", "Do it.")
     cli("ask", "Do it.")
     _, research, code, assistant = map(offered, endpoint.bodies)
-    assert research == ["get_current_time", "get_timezone_offset", "calculate"] and "run_command" in code
+    assert research == ["get_current_time", "calculate"] and "run_command" in code
     assert {*research, *code, "start_process", "load_skill", "remember"} <= {*assistant}
     assert not {"search_knowledge", "forget", "generate_image", "web_search"} & {*assistant}
 

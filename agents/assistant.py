@@ -49,7 +49,9 @@ async def work(input: AgentInput, context: AgentContext) -> AgentOutput:
 
     def jobs() -> list[str]:
         """The request, once it has turned out to be work for tools."""
-        return [input.request] * any(result["tool"] not in ("remember", "forget") for result in input.journal.results)
+        replies = (entry for name, entry in [*input.journal.entries.items()] if name.startswith("reply-"))
+        asked_for = {call["name"] for reply in replies for call in reply["calls"]}
+        return [input.request] * bool(asked_for - {"remember", "forget"})
 
     if memory := context.memory:
         toolset = toolset.plus(*memory_tools(memory, said_or_approved, jobs, can_forget=bool(input.memories)))

@@ -7,7 +7,7 @@ import pytest
 from agents.memory import unfounded
 
 from helpers import shop
-from scripted import answer, plan, use
+from scripted import answer, plan, together, use
 
 
 def noted(**fields):
@@ -131,6 +131,7 @@ def test_an_order_is_remembered_only_if_the_users_words_make_it_last(cli, endpoi
 
 def test_the_assistant_does_not_remember_the_job_that_it_is_doing(cli, endpoint):
     order = "Work out 17 * 23 with the calculator now"
-    endpoint.script.set(assistant=[use("calculate", expression="17 * 23"), use("remember", fact=order), "It is 391."])
+    calls = together(use("remember", fact=order), use("calculate", expression="17 * 23"))
+    endpoint.script.set(assistant=[calls, "It is 391."])
     cli("ask", order)
-    assert saved(cli) == [] and "this job's order" in endpoint.script.heard["assistant"][2]
+    assert saved(cli) == [] and "this job's order" in endpoint.script.heard["assistant"][1]

@@ -13,8 +13,8 @@ from rich.text import Text
 
 from agents.errors import UsageError
 from agents.loop.approval import FOLDER, PLAN, Pending
-from graphs.run.console import for_reader, printable, visible
-from graphs.run.options import Answer
+from graphs.run.console import complain, for_reader, printable, visible
+from graphs.run.options import ONLY_TEXT, Answer
 
 LEXERS = {"write_file": "diff", "edit_file": "diff", "run_command": "bash", "run_python": "python"}
 LEXERS |= {"start_process": "bash", PLAN: "text", FOLDER: "text"}
@@ -90,6 +90,14 @@ def answer_to(question: str) -> str:
     with suppress(EOFError):
         return _typed("> ")
     return ""
+
+
+def expects_a_program(suffix: str) -> bool:
+    """Only the plan shows whether a program will make the output, and the user knows without paying for one."""
+    complain(ONLY_TEXT.format(suffix))
+    with suppress(EOFError):
+        return _key(for_reader("Is a program to make this file? [y/N]: ", "question")) == "y"
+    return False
 
 
 def stay_open(thread_id: str) -> None:

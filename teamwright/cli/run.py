@@ -12,7 +12,7 @@ from typer import Argument, Option
 from agents.errors import UsageError
 from graphs.run import runner
 from graphs.run.console import complain, emit, leave, print_report
-from graphs.run.options import Decide, Options, from_flags
+from graphs.run.options import OTHER_DOCUMENTS, Decide, Options, from_flags
 from graphs.run.report import WRONG_USAGE, Report
 from teamwright.cli.options import (
     Allow,
@@ -117,6 +117,13 @@ def _conclude(report: Report, options: Options, *, strict: bool, as_json: bool) 
 
 def _command(graph: str, name: str, summary: str) -> Callable[..., None]:
     def command(options: Options, task: Task = "", strict: Strict = False, as_json: Json = False) -> None:
+        suffix = options.output.suffix.lower() if options.output else ""
+        # A review table is saved as .xlsx with no program.
+        if graph == "team" and suffix in OTHER_DOCUMENTS - {".xlsx"} and _can_ask() and not (options.yes or as_json):
+            from teamwright.cli.asking import expects_a_program
+
+            if not expects_a_program(suffix):
+                leave(WRONG_USAGE)
         _conclude(watch(graph, task, options), options, strict=strict, as_json=as_json)
 
     command.__name__, command.__doc__ = name, summary

@@ -9,6 +9,7 @@ from rich.syntax import Syntax
 from rich.text import Text
 from rich.theme import Theme
 
+from agents.models.budget import Usage
 from agents.prompt import fenced
 from graphs.run.console import for_reader, printable
 from graphs.run.marks import Marked
@@ -68,24 +69,27 @@ def print_report(report: Report) -> None:
         under = report.result.removeprefix(report.document).removesuffix(fenced(report.diff.rstrip(), "diff"))
         print_marked(report.marked(escape=str), under)
         if report.diff:
-            console.print(
-                "", Syntax(printable(report.diff.rstrip()), "diff", theme="ansi_dark", word_wrap=True), sep=""
-            )
+            print_diff(report.diff)
     colour = "red" if report.status == "failed" else "yellow"
     for line in report.complaints():
         Console(stderr=True).print(Text(printable(for_reader(line)), colour), soft_wrap=True)
 
 
-def print_summary(report: Report) -> None:
-    usage = report.usage
+def print_diff(diff: str) -> None:
+    Console().print("", Syntax(printable(diff.rstrip()), "diff", theme="ansi_dark", word_wrap=True), sep="")
+
+
+def usage_parts(usage: Usage) -> list[str]:
     cached = f" ({usage.cached_tokens:,} cached)" if usage.cached_tokens else ""
-    parts = [
+    return [
         f"{usage.model_calls} model call{'s' * (usage.model_calls != 1)}",
         f"{usage.input_tokens:,} tokens in{cached}, {usage.output_tokens:,} out",
         *([f"{'at least ' * bool(usage.unpriced_calls)}{usage.currency}{usage.cost:.4f}"] if usage.is_priced else []),
-        f"{report.seconds:.1f} s",
-        *([f"thread {report.thread}"] if report.thread else []),
     ]
+
+
+def print_summary(report: Report) -> None:
+    parts = [*usage_parts(report.usage), f"{report.seconds:.1f} s", *[f"thread {report.thread}"] * bool(report.thread)]
     Console(stderr=True).print(
         Text("\n" + printable(" · ".join(for_reader(part, "progress") for part in parts)), "dim"), soft_wrap=True
     )

@@ -1,13 +1,17 @@
 """`undo`: takes back a run's edits to the user's folder."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from agents.errors import RunError, UsageError
 from graphs.run.console import complain, emit
 from teamwright.cli.options import Project, User
+
+if TYPE_CHECKING:
+    from graphs.config.settings import Settings
+    from graphs.storage.threads import Thread
 
 
 def undo(
@@ -18,7 +22,7 @@ def undo(
 ) -> None:
     """Take back the edits of the last run that changed your files."""
     from graphs.config.settings import load_settings
-    from graphs.storage.threads import Scope, Threads, changes_of, lock_thread
+    from graphs.storage.threads import Scope, Threads, changes_of
     from tools.workspace import changes
 
     settings, scope = load_settings(), Scope(user, project)
@@ -32,9 +36,17 @@ def undo(
         raise UsageError("There is nothing to undo here. For a run in another folder, give its --thread.")
     _, root, latest = max(runs, key=lambda run: run[0])
     complain(f"In {root}, from thread {latest.name}:")
-    lock = lock_thread(settings, latest.id)
+    emit("\n".join(take_back(settings, latest, skip_changed=skip_changed)))
+
+
+def take_back(settings: "Settings", thread: "Thread", *, skip_changed: bool) -> list[str]:
+    """Undoes the thread's last edits, and returns a line for each file."""
+    from graphs.storage.threads import changes_of, lock_thread
+    from tools.workspace import changes
+
+    lock = lock_thread(settings, thread.id)
     try:
-        emit("\n".join(changes.undo(changes_of(home, latest.id), skip_changed=skip_changed)))
+        return changes.undo(changes_of(settings.home, thread.id), skip_changed=skip_changed)
     except changes.UndoError as error:
         raise RunError(str(error)) from None
     finally:

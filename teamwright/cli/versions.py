@@ -31,7 +31,7 @@ def versions(
     """List the versions of the text that was revised last."""
     from graphs.versions import described
 
-    _, _, history = _history(Options(thread=thread, project=project, user=user))
+    _, _, history = history_of(Options(thread=thread, project=project, user=user))
     pairs = [*pairwise([history[0], *history])]
     if as_json:
         listed = [described(old, new) | {"request": new["request"], "text": new["text"]} for old, new in pairs]
@@ -62,7 +62,7 @@ def go_back(options: Options, number: int | None) -> Report:
     from graphs.versions import numbered
 
     try:
-        name, graph, history = _history(options)
+        name, graph, history = history_of(options)
         number = numbered(history, number)["number"]
     except UsageError as error:
         return Report(options.thread, error=str(error), failure_code=WRONG_USAGE)
@@ -70,7 +70,7 @@ def go_back(options: Options, number: int | None) -> Report:
     return watch(graph, f"Go back to version {number}.", chosen, offers=False)
 
 
-def _history(options: Options) -> tuple[str, str, list["Version"]]:
+def history_of(options: Options) -> tuple[str, str, list["Version"]]:
     """The thread's name, its graph, and the versions."""
     from graphs.config.settings import load_settings
     from graphs.persistence import open_records, open_saver

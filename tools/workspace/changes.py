@@ -9,7 +9,7 @@ from tools.workspace.report import diff_of
 from tools.workspace.restore import UndoError, restore
 from tools.workspace.snapshot import look_at, look_over
 
-__all__ = ["Changes", "UndoError", "last_changed", "undo"]
+__all__ = ["Changes", "UndoError", "last_changed", "last_diff", "undo"]
 
 
 class Changes:
@@ -67,6 +67,14 @@ def undo(folder: Path, skip_changed: bool = False) -> list[str]:
         lines = restore(record, store, folder, skip_changed)
         store.save(Record())
         return lines
+
+
+def last_diff(folder: Path) -> str:
+    """The diff of the run that `undo` would take back."""
+    if not (folder / FILE).exists():
+        return ""
+    with opened(folder, writing=False) as store:
+        return diff_of(store.record(), store)
 
 
 def last_changed(folder: Path) -> tuple[float, Path] | None:

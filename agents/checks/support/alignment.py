@@ -66,7 +66,7 @@ def mismatch(sentence: Sentence, passages: Sequence[Reading]) -> str:
     theirs = [clause for one in _sentences(passages) for clause in one.clauses if clause.terms & span.terms]
     if any(_differs_by_negation(clause, theirs) for clause in span.clauses):
         return "negation"
-    if _differs_in_context(sentence, span, theirs, passages):
+    if _drops_a_denial(span, _closest(span, passages)) or _differs_in_context(sentence, span, theirs, passages):
         return "negation"
     if _mixes_rows(span, passages):
         return "cells"
@@ -82,6 +82,14 @@ def mismatch(sentence: Sentence, passages: Sequence[Reading]) -> str:
 
 def _closest(span: Span, passages: Sequence[Reading]) -> Span:
     return max(_sentences(passages), key=lambda one: len(span.terms & one.terms), default=span)
+
+
+def _drops_a_denial(span: Span, closest: Span) -> bool:
+    """Whether it affirms a word that its source sentence has only under a negation, in whichever clause."""
+    if not NEGATIONS.isdisjoint(span.tokens):
+        return False
+    holders = {term: [one for one in closest.clauses if term in one.terms] for term in span.terms & closest.terms}
+    return any(clauses and all(_negates(one, {term}) for one in clauses) for term, clauses in holders.items())
 
 
 def _differs_in_context(sentence: Sentence, span: Span, theirs: Sequence[Span], passages: Sequence[Reading]) -> bool:

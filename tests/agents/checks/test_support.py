@@ -385,3 +385,15 @@ def test_scraps_between_ellipses_are_no_quotation():
 def test_words_left_out_of_a_sentence_are_shown(source, runs, join):
     evidence = Evidence({1: Passage("a.md", None, f"Trains are free. {source} Buses are free.")})
     assert declare("Night cabs are paid for [1].", evidence=evidence, quote=join(runs))["quote"] == source
+
+
+@pytest.mark.parametrize(
+    ("source", "sentence", "verdict"),
+    [
+        ("Alcohol is not repaid, even at a dinner with clients.", "Wine at a client dinner is repaid", "unconfirmed"),
+        ("酒水不予报销，即使是与客户共进晚餐。", "与客户共进晚餐的酒予报销", "unconfirmed"),
+        ("Taxis are not repaid, but trains to clients are repaid.", "Trains to clients are repaid", "supported"),
+    ],
+)
+def test_a_denial_counts_in_whichever_clause_of_the_source_it_stands(source, sentence, verdict):
+    assert by_code(f"{sentence} [1].", Evidence({1: Passage("a.md", None, source)}))["verdict"] == verdict

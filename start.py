@@ -2,7 +2,7 @@
 
 python start.py                   the demo
 python start.py TASK [OPTION…]    the team, as `teamwright run`
-python start.py --test [ARG…]     the tests, as `pytest`
+python start.py --test [ARG…]     the tests, as `pytest`, on every core
 """
 
 from __future__ import annotations
@@ -21,6 +21,10 @@ UV = "uv==0.13.15"
 PROGRAMS = "Scripts" if os.name == "nt" else "bin"
 PYTHON = ENVIRONMENT / PROGRAMS / "python"
 RECIPE = ("pyproject.toml", "constraints.txt", "excludes.txt")
+# Several dependencies ship a plugin, and pytest would compile each of their modules anew.
+PLUGINS = ("--disable-plugin-autoload", "-p", "timeout", "-p", "xdist")
+# tests/parallel.py counts the workers, and orders the files. A file's tests stay together, since they share servers.
+IN_PARALLEL = ("--numprocesses=auto", "--dist=loadfile", "--no-loadscope-reorder")
 # The Pythons that every dependency has wheels for. uv ignores the upper bound in pyproject.toml.
 SUPPORTED = ">=3.11,<3.15"
 IS_SUPPORTED = """import sys, sysconfig
@@ -97,7 +101,7 @@ def main(arguments: list[str]) -> None:
     set_up(for_tests=testing)
     if testing:
         os.chdir(ROOT)
-        job = ["pytest", *arguments[1:]]
+        job = ["pytest", *PLUGINS, *IN_PARALLEL, *arguments[1:]]
     else:
         job = ["teamwright", "run", *arguments] if arguments else ["teamwright", "demo"]
     command = [str(PYTHON), "-P", "-m", *job]

@@ -1,13 +1,19 @@
+import gc
 import json
 import logging
 import os
 import signal
 import sys
 from dataclasses import dataclass
+from functools import cache
 
+import httpcore2
+import httpx
 import pytest
+import typer
 
 from agents.models import chat, client
+from graphs.run.console import collect_garbage_rarely
 from knowledge.embeddings import LocalEmbedder
 from teamwright.cli import main
 from tools.sandbox import bubblewrap
@@ -15,8 +21,21 @@ from tools.sandbox import bubblewrap
 from helpers import bag_of_words, is_a_setting
 from scripted import Endpoint
 
+pytest_plugins = ["parallel"]
+
 # A shell's background job ignores Ctrl-C, and so would the commands that these tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_configure():
+    collect_garbage_rarely()
+    # Docker images often forbid it, and every process that a test starts would then compile the packages again.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    sys.dont_write_bytecode = False
+
+
+def pytest_collection_finish():
+    gc.freeze()  # the collector need not walk the imported libraries again
 
 
 def pytest_make_parametrize_id(val, argname):
@@ -29,6 +48,20 @@ def pytest_runtest_setup(item):
         pytest.skip("needs POSIX")
     if item.get_closest_marker("bubblewrap") and not bubblewrap.find(os.environ["PATH"]):
         pytest.skip("bubblewrap does not work here")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def built_once():
+    """Each command would build its parser, and each HTTP client read the system's certificates: longer than a test."""
+    builders = [
+        (typer.main, "get_command"),
+        (httpcore2, "default_ssl_context"),
+        (httpx._transports.default, "create_ssl_context"),
+    ]
+    with pytest.MonkeyPatch.context() as patch:
+        for module, name in builders:
+            patch.setattr(module, name, cache(getattr(module, name)))
+        yield
 
 
 @pytest.fixture(autouse=True)

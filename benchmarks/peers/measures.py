@@ -1,4 +1,4 @@
-"""The three measurements. Each gives the rows of a table, the heading first."""
+"""The three measurements of the four-part job. Each gives the rows of a table, the heading first."""
 
 import statistics
 from collections.abc import Iterator, Mapping, Sequence

@@ -3,6 +3,9 @@
 import asyncio
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from typing import Any
+from unittest.mock import patch
 
 from worker import Run, serve
 
@@ -35,8 +38,21 @@ def as_a_command(threads: ThreadPoolExecutor) -> Run:
     return run
 
 
+async def cite(thread: str, request: str, verify: str) -> dict[str, Any]:
+    """The second job, as the command runs it. No option turns verification off, so for "none" it is patched out."""
+    options = Options(thread=thread, verify="code" if verify == "code" else None)
+    unchecked = patch("agents.evidence.verification.Verification.check_part", return_value=([], []))
+    with unchecked if verify == "none" else nullcontext():
+        report = await asyncio.to_thread(runner.run, "team", request, options)
+    assert report.status == "done", report.error
+    passages = {cited["n"]: cited["text"] for cited in report.citations}
+    return {"text": report.body, "passages": passages, "claims": report.claims}
+
+
 def main(way: str) -> None:
-    if way == "sqlite":
+    if way == "cited":
+        asyncio.run(serve(cite))
+    elif way == "sqlite":
         with open_graph("team") as graph:
             asyncio.run(serve(through(graph)))
     else:

@@ -1,40 +1,46 @@
 """The peers as contenders, in their own environment. The arguments are the peer and how it is run."""
 
 import asyncio
+import re
 import sys
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from job import SPECIALISTS
 from langchain.agents import create_agent
+from langchain_core.tools import BaseTool
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.graph import END, START, MessagesState, StateGraph
+from search import search_tool
 from worker import serve
 
 LEAD = "You lead a team. Hand each part of the request to its specialist, several at once where you can."
+CITE = " Search the documents yourself, and put the label of its passage after each fact, such as [2]."
 
 
 def model(role: str) -> ChatOpenAI:
     return ChatOpenAI(model=role, streaming=True, stream_usage=True, use_responses_api=False, max_retries=0)
 
 
-def deepagents(saver: Any) -> Any:
+def deepagents(saver: Any, lead: str = LEAD, tools: Sequence[BaseTool] = ()) -> Any:
     from deepagents import create_deep_agent
 
     team = [
         {"name": name, "description": prompt, "system_prompt": prompt, "model": model(name), "tools": []}
         for name, prompt in SPECIALISTS.items()
     ]
-    return create_deep_agent(model("delegating"), system_prompt=LEAD, subagents=team, checkpointer=saver)
+    return create_deep_agent(model("delegating"), tools, system_prompt=lead, subagents=team, checkpointer=saver)
 
 
-def langgraph_supervisor(saver: Any) -> Any:
+def langgraph_supervisor(saver: Any, lead: str = LEAD, tools: Sequence[BaseTool] = ()) -> Any:
     from langgraph_supervisor import create_supervisor
 
     team = [create_agent(model(name), system_prompt=prompt, name=name) for name, prompt in SPECIALISTS.items()]
-    return create_supervisor(team, model=model("handing-off"), prompt=LEAD, parallel_tool_calls=True).compile(saver)
+    builder = create_supervisor(team, model=model("handing-off"), tools=[*tools], prompt=lead, parallel_tool_calls=True)
+    return builder.compile(saver)
 
 
 def patched_supervisor(saver: Any) -> Any:
@@ -76,13 +82,29 @@ async def compete(graph: Any, **options: Any) -> None:
     await serve(run)
 
 
+async def cite(graph: Any) -> None:
+    """The second job. The lead has the search tool, since handing the question on would take two more calls."""
+
+    async def run(thread: str, request: str) -> dict[str, Any]:
+        state = await graph.ainvoke({"messages": [("user", request)]}, {"configurable": {"thread_id": thread}})
+        found = "\n".join(message.text for message in state["messages"] if message.type == "tool")
+        _, *parts = re.split(r"^\[(\d+)\] ", found, flags=re.MULTILINE)
+        passages = dict(zip(parts[::2], parts[1::2], strict=True))
+        return {"text": state["messages"][-1].text, "passages": passages, "claims": []}
+
+    await serve(run)
+
+
 async def main(peer: str, way: str) -> None:
     build = {one.__name__: one for one in (deepagents, langgraph_supervisor, patched_supervisor, stepwise)}[peer]
-    if way == "sqlite":
-        async with AsyncSqliteSaver.from_conn_string(str(Path.cwd() / "checkpoints.sqlite")) as saver:
-            await compete(build(saver))
-    else:
+    if way == "none":
         await compete(build(None))
+        return
+    async with AsyncSqliteSaver.from_conn_string(str(Path.cwd() / "checkpoints.sqlite")) as saver:
+        if way == "cited":
+            await cite(build(saver, LEAD + CITE, [search_tool(Path("passages.json"))]))
+        else:
+            await compete(build(saver))
 
 
 if __name__ == "__main__":

@@ -7,8 +7,8 @@ import sys
 import time
 from collections.abc import Awaitable, Callable
 
-# From a thread's name and a request to the result.
-Run = Callable[[str, str], Awaitable[str]]
+# From a thread's name, a request and any further arguments of the job to the result, which must fit in JSON.
+Run = Callable[..., Awaitable[object]]
 
 
 def cpu_seconds() -> float:

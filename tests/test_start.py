@@ -38,6 +38,7 @@ def calls_of(start):
     return [command[1] for command in start.calls]
 
 
+@pytest.mark.slow
 def test_a_whole_environment_is_kept_and_a_broken_one_is_made_again(start):
     assert (calls_of(start), calls_of(start)) == (["venv", "pip"], [])
     next(start.ENVIRONMENT.rglob("teamwright.py")).unlink()

@@ -30,6 +30,7 @@ def test_an_earlier_output_that_a_step_needs_is_sent_once():
     assert told.count(article) == 1 and "Team: Answer: 7\n\n(The output of the writer step, below.)" in told
 
 
+@pytest.mark.slow
 def test_an_agent_is_told_the_names_of_the_users_files(cli, endpoint):
     for name in ("README.md", "src/app.py", "src/db.py", ".env", "build.log", "node_modules/x/index.js"):
         write(f"repo/{name}", "x")

@@ -42,6 +42,7 @@ def test_punctuation_and_case_cost_no_call():
     assert "verifier" not in edit("it opens at nine , daily", corrector="It opens at nine, daily.")[2].calls
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "reply", [verdict("contradicted", "plunged"), verdict("contradicted", "Sales"), verdict("contradicted"), "Fine!"]
 )

@@ -63,6 +63,7 @@ def test_a_small_model_can_search_it_with_an_empty_library(endpoint, set_variabl
     assert team.build_graph(retriever=wiki).invoke(QUESTION)["citations"][0]["source"] == "wiki/travel"
 
 
+@pytest.mark.slow
 def test_results_alternate_with_the_librarys(cli, embedded):
     cli("kb", "add", *(write(f"{n}.md", f"Hotel rule {n}.") for n in range(3)))
     theirs = [Document(f"Wiki page {n}.") for n in range(9)]
@@ -71,6 +72,7 @@ def test_results_alternate_with_the_librarys(cli, embedded):
     assert [text for text in texts if text[0] == "W"] == [one.page_content for one in theirs[:5]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("source", "shown", "hidden"), [("wiki/travel", "650", "Trains"), ("trains", "Trains", "650")])
 def test_a_search_keeps_to_one_source_of_either_kind(cli, embedded, source, shown, hidden):
     cli("kb", "add", write("trains.md", "Trains are free."))
@@ -79,6 +81,7 @@ def test_a_search_keeps_to_one_source_of_either_kind(cli, embedded, source, show
     assert shown in script.heard["assistant"][1] and hidden not in script.heard["assistant"][1]
 
 
+@pytest.mark.slow
 def test_an_emptied_library_needs_no_embedding_model(cli, embedded):
     path = write("old.md", "Old rules.")
     assert cli("kb", "add", path).code == cli("kb", "remove", path).code == 0

@@ -24,6 +24,7 @@ def tool_names(body):
     return {tool["function"]["name"] for tool in body["tools"]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("field", ["forget", "files", "queries", "columns", "revise"])
 def test_the_supervisor_is_told_of_a_field_only_once_it_applies(cli, endpoint, embedded, field):
     endpoint.script.set(supervisor=answer("Hi."))
@@ -33,6 +34,7 @@ def test_the_supervisor_is_told_of_a_field_only_once_it_applies(cli, endpoint, e
     assert [f'"{field}"' in told for told in endpoint.script.heard["supervisor"]] == [False, True]
 
 
+@pytest.mark.slow
 def test_a_document_that_is_read_whole_is_in_the_cached_part_of_a_follow_up(cli, endpoint, embedded):
     step = {"id": "a", "agent": "research", "task": "Read it.", "files": ["tea.md"]}
     endpoint.script.set(supervisor=planned(step), research="Tea is grown on hills and picked by hand [1].")
@@ -42,6 +44,7 @@ def test_a_document_that_is_read_whole_is_in_the_cached_part_of_a_follow_up(cli,
     assert "tea.md" in start_shared_by_the_last_two(endpoint, "supervisor")
 
 
+@pytest.mark.slow
 def test_an_earlier_turns_output_comes_before_the_conversation_and_a_new_one_after_it(cli, endpoint):
     plans = [plan(a="research", b="writer a"), plan(c="writer t1-a"), plan(a="research", b="writer a")]
     endpoint.script.set(supervisor=plans, research=[NOTES + "The end.", "Coffee is roasted."], writer="A text.")
@@ -53,6 +56,7 @@ def test_an_earlier_turns_output_comes_before_the_conversation_and_a_new_one_aft
     assert told.index("Now for children.") < told.index("Coffee is roasted.")
 
 
+@pytest.mark.slow
 def test_the_assistants_skills_and_folder_are_in_the_cached_part_of_a_follow_up(cli, endpoint):
     endpoint.script.set(assistant="Hi.")
     cli("ask", "Hello.", "--workspace", write("shop/prices.py", "price = 1\n").parent)
@@ -60,6 +64,7 @@ def test_the_assistants_skills_and_folder_are_in_the_cached_part_of_a_follow_up(
     assert "prices.py" in start_shared_by_the_last_two(endpoint, "assistant")
 
 
+@pytest.mark.slow
 def test_tools_for_existing_files_are_offered_once_there_can_be_any(cli, endpoint):
     endpoint.script.set(supervisor=plan(a="code"), code=[use("write_file", path="a.txt", content="x"), *["Done."] * 9])
     cli("run", "Make a file.")
@@ -71,6 +76,7 @@ def test_tools_for_existing_files_are_offered_once_there_can_be_any(cli, endpoin
         assert second <= tool_names(sent_to(endpoint, "code")[0])
 
 
+@pytest.mark.slow
 def test_research_is_told_how_to_cite_only_if_it_can_get_passages(cli, endpoint, embedded):
     endpoint.script.set(supervisor=plan(a="research"), research="Nothing is known.")
     for number, source in enumerate([[], ["--web"], ["--docs", write("tea.md", NOTES)]]):

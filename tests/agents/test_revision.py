@@ -115,6 +115,7 @@ def test_every_edit_that_does_not_fit_is_named_at_once():
     assert re.search("not in the text.*buyer’s.*more than once.*overlap", str(refused.value))
 
 
+@pytest.mark.slow
 def test_a_whole_new_text_goes_back_and_the_user_sees_the_change(cli, endpoint):
     rewritten = GUIDE.replace("15", "10")
     endpoint.script.set(supervisor=[plan(a="writer"), REVISE], writer=[GUIDE, rewritten, edits((" Be early.", ""))])
@@ -126,6 +127,7 @@ def test_a_whole_new_text_goes_back_and_the_user_sees_the_change(cli, endpoint):
     assert ['"revise"' in prompt for prompt in endpoint.script.heard["supervisor"]] == [False, True]
 
 
+@pytest.mark.slow
 def test_labels_and_verdicts_stay_and_only_changes_are_verified(cli, endpoint, cited):
     endpoint.script.set(writer=edits(("Everyone gets 15 days off [1].\n\n", ""), ("may cost", "can cost")))
     run = cli("run", "Drop the leave, and say can.", "--continue", "--json").json
@@ -135,12 +137,14 @@ def test_labels_and_verdicts_stay_and_only_changes_are_verified(cli, endpoint, c
     assert "-Everyone gets" in run["revisions"][0]["diff"] and run["revisions"][0]["version"] == 2
 
 
+@pytest.mark.slow
 def test_a_changed_figure_goes_back_with_the_source(cli, endpoint, cited):
     endpoint.script.set(writer=[edits(("gets 15", "has 10")), edits(("gets", "has"))])
     assert cli("run", "Say has.", "--continue").out.startswith("Everyone has 15 days off [1].")
     assert "The number 10 is not in [1]" in endpoint.script.heard["writer"][1]
 
 
+@pytest.mark.slow
 def test_a_sentence_that_was_already_wrong_stays_marked_and_costs_no_retry(cli, endpoint, cited):
     endpoint.script.set(writer=edits(("gets 15", "gets 10")))
     cli("run", "Make it longer.", "--continue")
@@ -151,6 +155,7 @@ def test_a_sentence_that_was_already_wrong_stays_marked_and_costs_no_retry(cli, 
     assert (run.code, endpoint.script.calls["writer"]) == (3, calls + 1)
 
 
+@pytest.mark.slow
 def test_the_writer_can_search_for_a_new_fact(cli, endpoint, cited):
     write("parking.md", "Parking costs 40 euros a month.")
 
@@ -163,6 +168,7 @@ def test_the_writer_can_search_for_a_new_fact(cli, endpoint, cited):
     assert [claim["verdict"] for claim in run["claims"]] == ["supported"] * 4
 
 
+@pytest.mark.slow
 def test_a_verdict_does_not_outlive_its_source(cli, endpoint, cited):
     write("docs/leave.md", "Staff have 25 days of annual leave.")
     endpoint.script.set(writer=edits(("may cost", "can cost")))
@@ -172,6 +178,7 @@ def test_a_verdict_does_not_outlive_its_source(cli, endpoint, cited):
     assert cli("revert", "--json").json["claims"][0]["verdict"] == "unconfirmed"
 
 
+@pytest.mark.slow
 def test_going_back_calls_no_model_and_loses_nothing(cli, endpoint, guide, monkeypatch):
     calls = endpoint.script.calls
     monkeypatch.delenv("DEEPSEEK_API_KEY")
@@ -183,24 +190,28 @@ def test_going_back_calls_no_model_and_loses_nothing(cli, endpoint, guide, monke
     assert "{+cheap+}" in cli("versions", "--diff").out and endpoint.script.calls == calls
 
 
+@pytest.mark.slow
 def test_the_next_revision_starts_from_the_version_gone_back_to(cli, endpoint, guide):
     endpoint.script.set(supervisor=[answer("Hello."), REVISE], writer=edits(("nine", "ten")))
     run = cli("chat", "--thread", "t", "--json", stdin=b"/revert 1\nHi.\nStart at ten.\n")
     assert json.loads(run.out.splitlines()[-1])["result"] == GUIDE.replace("nine", "ten")
 
 
+@pytest.mark.slow
 def test_later_turns_pay_for_the_present_version_only(cli, endpoint, guide):
     endpoint.script.set(supervisor=answer("Hello."))
     cli("run", "Hi.", "--continue")
     assert re.findall(r"- Lunch is (\w+)", endpoint.script.heard["supervisor"][-1]) == ["cheap"]
 
 
+@pytest.mark.slow
 def test_a_text_from_the_pipeline_can_be_revised_by_the_team(cli, endpoint):
     endpoint.script.set(supervisor=REVISE, writer=[GUIDE, edits((" Be early.", ""))], corrector=echo, polisher=echo)
     cli("write", "Write a guide.")
     assert cli("run", "Shorten it.", "--continue").out == f"{SHORTER}\n"
 
 
+@pytest.mark.slow
 def test_versions_outlast_the_summary_of_their_turns(cli, endpoint, guide, monkeypatch):
     monkeypatch.setattr(turn, "MOST_MESSAGES", 2)
     endpoint.script.set(supervisor=answer("Hello."), summarizer="A guide was written.")
@@ -209,6 +220,7 @@ def test_versions_outlast_the_summary_of_their_turns(cli, endpoint, guide, monke
     assert endpoint.script.calls["summarizer"] and cli("revert", "1").out == f"{GUIDE}\n"
 
 
+@pytest.mark.slow
 def test_an_older_text_is_revised_as_it_now_stands(cli, endpoint, guide):
     older = planned({"id": "a", "agent": "writer", "revise": True, "needs": ["t1-a"]})
     endpoint.script.set(
@@ -223,6 +235,7 @@ def test_with_nothing_to_revise_the_writer_writes():
     assert team.build_graph(models=script).invoke({"task": "Write a guide."})["result"] == GUIDE
 
 
+@pytest.mark.slow
 def test_a_text_file_keeps_its_bytes_and_its_own_references(cli, endpoint):
     text = "　　第一条 乙方应当在30日内交付[1]。\r\n\r\n　　第二条 甲方应于15日内付款[2]。\r\n"
     source = write("合同.txt", text.encode("gb18030"))
@@ -233,6 +246,7 @@ def test_a_text_file_keeps_its_bytes_and_its_own_references(cli, endpoint):
     assert cli("revert", "--output", source).code == 2 and source.read_bytes() == text.encode("gb18030")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("old", "new"), [("Four", "4"), ("Two", "2\n2")])
 def test_mixed_line_ends_stay(cli, endpoint, old, new):
     endpoint.script.set(writer=edits((old, new)))
@@ -241,6 +255,7 @@ def test_mixed_line_ends_stay(cli, endpoint, old, new):
     assert Path("a.txt").read_bytes() == text.replace(old, new.replace("\n", "\r\n")).encode()
 
 
+@pytest.mark.slow
 def test_an_overwritten_file_can_be_put_back(cli, endpoint):
     source = write("guide.md", GUIDE + "\n\n")
     endpoint.script.set(writer=edits((" Be early.", "")))
@@ -249,6 +264,7 @@ def test_an_overwritten_file_can_be_put_back(cli, endpoint):
     assert cli("revert", "--output", source, "--overwrite").code == 0 and source.read_text() == GUIDE + "\n\n"
 
 
+@pytest.mark.slow
 def test_edits_that_never_fit_save_nothing_and_can_be_resumed(cli, endpoint):
     endpoint.script.set(writer=edits(("Be late.", "")))
     run = cli("edit", write("guide.md", GUIDE), "--instruction", "Shorten it.", "-o", "new.md")
@@ -271,6 +287,7 @@ def test_the_user_is_told_of_no_change_and_of_figures_from_nowhere(reply, outcom
     assert state["steps"][0]["checks"] == [{"name": "revised", "outcome": outcome, "detail": detail}]
 
 
+@pytest.mark.slow
 def test_a_file_too_long_for_one_call_is_revised_in_parts(cli, endpoint, set_variables):
     set_variables(TEAMWRIGHT_CONTEXT_TOKENS=16_000)
     text = "".join(f"## Clause {n}\n\nAcme pays fee {n}. {'It is due at once. ' * 60}\n\n" for n in range(40))
@@ -284,6 +301,7 @@ def test_a_file_too_long_for_one_call_is_revised_in_parts(cli, endpoint, set_var
     assert endpoint.script.calls["writer"] > 2
 
 
+@pytest.mark.slow
 def test_a_plan_revises_an_attached_word_file_with_tracked_changes(cli, endpoint, embedded):
     document = Document()
     for clause in ("The buyer pays within 15 days.", "The seller delivers in May."):
@@ -302,6 +320,7 @@ def test_a_plan_revises_an_attached_word_file_with_tracked_changes(cli, endpoint
     assert (deleted("new.docx"), deleted("deal.docx")) == ("15May", "")
 
 
+@pytest.mark.slow
 def test_a_file_that_cannot_be_revised_is_named(cli, endpoint, embedded):
     from openpyxl import Workbook
 
@@ -339,6 +358,7 @@ def test_the_corrector_hands_over_what_it_may_not_do_and_a_resume_goes_on_there(
     assert ["HAND OVER" in prompt for prompt in script.heard["corrector"]] == [True, False]
 
 
+@pytest.mark.slow
 def test_the_pipeline_revises_its_last_text_when_only_a_part_is_to_change():
     script = Script(writer=[GUIDE, "HAND OVER", edits((" Be early.", "")), "A poem."], corrector=echo, polisher=echo)
     graph = pipeline.build_graph(InMemorySaver(), models=script)

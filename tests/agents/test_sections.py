@@ -3,6 +3,8 @@ import json
 import re
 from pathlib import Path
 
+import pytest
+
 from graphs import failed, stream_answer
 from graphs.team import build_graph
 
@@ -47,6 +49,7 @@ def test_sections_are_written_side_by_side_and_streamed_in_order():
     assert shown and all(result.startswith(text) or text.startswith("## Aston") for text in shown)
 
 
+@pytest.mark.slow
 def test_each_section_searches_labels_agree_and_a_resume_repays_nothing(cli, endpoint, embedded):
     for n, town in enumerate(TOWNS):
         write(f"docs/{town}.md", f"The {town} depot has {41 + n} vans.")
@@ -73,6 +76,7 @@ def test_each_section_searches_labels_agree_and_a_resume_repays_nothing(cli, end
     assert {check["name"]: check["outcome"] for check in run["steps"][0]["checks"]}["length"] == "passed"
 
 
+@pytest.mark.slow
 def test_only_the_whole_must_have_the_length_and_only_a_section_that_is_off_is_changed():
     def run(words):
         def section(prompt):
@@ -88,6 +92,7 @@ def test_only_the_whole_must_have_the_length_and_only_a_section_that_is_off_is_c
     assert run({"Aston": 540, "Bexley": 540, "Crewe": 140}) == (["passed"], 5)
 
 
+@pytest.mark.slow
 def test_a_callers_check_sees_the_whole_text():
     def signed(text, _):
         return None if "Signed" in text else failed("signed", "Sign it.")

@@ -52,6 +52,7 @@ def test_each_skill_that_is_left_out_is_named_with_its_cause(cli):
     assert all(cause in run.err for cause in ("not closed", "no front matter", "no description", "same name"))
 
 
+@pytest.mark.slow
 def test_the_body_goes_only_to_the_step_that_calls_for_it(cli, endpoint):
     write(".agents/skills/tides/SKILL.md", SKILL)
     steps = [{"id": "a", "agent": "writer", "skills": ["潮汐表"]}, {"id": "b", "agent": "math"}]
@@ -69,6 +70,7 @@ def test_the_body_goes_only_to_the_step_that_calls_for_it(cli, endpoint):
     assert "tide table" in endpoint.script.heard["supervisor"][0]
 
 
+@pytest.mark.slow
 @pytest.mark.bubblewrap
 def test_a_skills_files_are_read_on_demand_and_its_script_runs_in_the_sandbox(cli, endpoint):
     folder = write(Path.home() / ".agents/skills/tides/SKILL.md", SKILL).parent
@@ -86,6 +88,7 @@ def test_a_skills_files_are_read_on_demand_and_its_script_runs_in_the_sandbox(cl
     )
 
 
+@pytest.mark.slow
 def test_each_of_100_skills_adds_under_100_tokens(cli, endpoint):
     endpoint.script.set(supervisor=answer("Hi."))
     cli("run", "Hello.")
@@ -96,6 +99,7 @@ def test_each_of_100_skills_adds_under_100_tokens(cli, endpoint):
     assert "- s99: 很长" in after and tokens_in(after) - tokens_in(before) < 100 * 100
 
 
+@pytest.mark.slow
 def test_a_markdown_file_adds_a_specialist_with_its_model_and_tools(cli, endpoint, embedded):
     write(
         ".teamwright/agents/律师.md",
@@ -113,6 +117,7 @@ def test_a_markdown_file_adds_a_specialist_with_its_model_and_tools(cli, endpoin
     assert "律师_agent" in build_graph().get_graph().nodes
 
 
+@pytest.mark.slow
 def test_a_specialist_that_edits_is_told_the_folders_rules(cli, endpoint):
     write(".teamwright/agents/mender.md", "---\ndescription: Mends\nmodel: deepseek:mend\ntools: *_file\n---\nMend.")
     folder = write("app/AGENTS.md", "Indent with tabs.").parent
@@ -129,6 +134,7 @@ def test_a_skill_called_by_name_does_not_offer_its_tool_twice(cli, endpoint):
     assert [tool["function"]["name"] for tool in endpoint.bodies[-1]["tools"]].count("load_skill") == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("by_link", [False, True])
 def test_pictures_and_speech_come_from_their_own_models(cli, endpoint, set_variables, by_link):
     picture, asked = b"\x89PNG picture", []

@@ -157,6 +157,7 @@ def saying(**entry):
     return lambda request: json.dumps({"claims": [{"n": one["n"], **entry} for one in asked(request)]})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "text", ["From general knowledge, Everest is 8,849 metres high.", "资料中没有提到“停车费报销标准”的规定[1]。"]
 )
@@ -186,11 +187,13 @@ def test_a_missing_detail_costs_no_retry_and_shows_the_quotation_that_code_finds
     assert len(requests["research"]) == 1
 
 
+@pytest.mark.slow
 def test_an_invented_figure_is_no_minor_detail():
     state, _ = run(research=RIGHT.replace("650", "700"), verifier=saying(verdict="partial", quote=POLICY))
     assert verdicts(state) == ["unsupported"]
 
 
+@pytest.mark.slow
 def test_a_figure_from_an_earlier_question_is_not_confirmed():
     graph, _ = team(research=[RIGHT, RIGHT.replace("650", "900")])
     graph.invoke({"task": "Is the hotel limit 900 yuan?"}, THREAD)
@@ -205,6 +208,7 @@ def test_a_text_that_is_itself_edits_is_corrected_whole():
     assert "the whole reply" in requests["research"][1][-1].text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("again", "is_repeat"),
     [
@@ -234,6 +238,7 @@ def test_a_useless_verifier_leaves_sentences_unconfirmed(reply):
     assert (state["status"], verdicts(state), len(requests["verifier"])) == ("done", ["unconfirmed"], 1)
 
 
+@pytest.mark.slow
 def test_a_long_text_is_verified_in_several_calls():
     text = "\n".join(f"- {RIGHT.replace('Staff', 'Staff ' + 'x' * n)}" for n in range(1, 51))
     state, requests = run(research=text)
@@ -256,6 +261,7 @@ def test_research_whose_writer_fails_has_the_verdicts_of_code():
     assert ([claim["by"] for claim in state["claims"]], requests["verifier"]) == (["code"], [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("text", ["Rain falls on 12 roofs.", "The dragon was 650 years old. He slept on 3,000 coins."])
 def test_an_unrelated_later_text_costs_no_call(text):
     graph, requests = team(supervisor=[plan("research"), plan("writer")], research=RIGHT, writer=text)
@@ -264,6 +270,7 @@ def test_an_unrelated_later_text_costs_no_call(text):
     assert (state["claims"], len(requests["verifier"]), len(requests["writer"])) == ([], 1, 1)
 
 
+@pytest.mark.slow
 def test_a_programs_own_agent_is_held_only_to_what_it_cites():
     agent = RunnableLambda(lambda _: f"{RIGHT} Your booking is number 88231.")
     roles = [Role("clerk", "Books things", agent=agent)]
@@ -271,6 +278,7 @@ def test_a_programs_own_agent_is_held_only_to_what_it_cites():
     assert [claim["verdict"] for claim in state["steps"][1]["claims"]] == ["supported", "unconfirmed"]
 
 
+@pytest.mark.slow
 def test_a_persons_edit_drops_the_claims_of_changed_sentences():
     graph, _ = team(research=f"{RIGHT} {FIXED}")
     graph.invoke({"task": "What is repaid?"}, THREAD, interrupt_before=["finish"])
@@ -285,6 +293,7 @@ def test_a_hint_reaches_the_agent_and_not_the_user():
     assert "greeting" not in str(state)
 
 
+@pytest.mark.slow
 def test_a_programs_own_models_get_no_verifier_unless_it_asks(monkeypatch):
     monkeypatch.delenv("TEAMWRIGHT_VERIFY")
     assert not run({"verify": None}, research=RIGHT)[1]["verifier"]

@@ -17,6 +17,7 @@ class Policy(BaseRetriever):
         return [Document("Meals cost 120 yuan a day. Taxis are not repaid.", metadata={"source": "a.md"})]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("verdict", "first"), [("contradicted", ["contradicted"]), ("none", [])])
 @pytest.mark.parametrize("opening", ["Yes.", "# Taxis are repaid", "# We repay taxis", "We repay taxis too:"])
 def test_the_verifier_judges_an_opening(opening, verdict, first):

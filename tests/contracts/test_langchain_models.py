@@ -4,6 +4,7 @@ import inspect
 
 import anthropic
 import openai
+import pytest
 from langchain_anthropic import ChatAnthropic
 from langchain_openai import ChatOpenAI
 from openai.types.chat import ChatCompletionChunk
@@ -26,6 +27,7 @@ def test_anthropics_events_pass_through_one_method():
     assert parameters["coerce_content_to_string"].kind is inspect.Parameter.KEYWORD_ONLY, "agents.models.claude sets it"
 
 
+@pytest.mark.slow
 def test_anthropics_sdk_reads_the_mock():
     blocks = [mock.THOUGHT, mock.REDACTED, mock.TEXT, mock.TOOL_USE]
     events = mock.message(*blocks, stop="tool_use")
@@ -39,6 +41,7 @@ def test_anthropics_sdk_reads_the_mock():
     assert (final.usage.input_tokens, final.usage.output_tokens) == (100, 15)
 
 
+@pytest.mark.slow
 def test_openais_sdk_reads_the_mock():
     events = mock.response(mock.REASONING, mock.FUNCTION_CALL, mock.OUTPUT)
     TypeAdapter(list[ResponseStreamEvent]).validate_python(events)

@@ -48,6 +48,7 @@ class Run:
         return [*map(text, self.models.requests[role])]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("stop", "key"), [("corrector", "draft"), ("polisher", "corrected"), ("finish", "polished")])
 def test_an_edited_text_is_what_goes_on(stop, key):
     state = Run(pipeline, [stop]).edit(**{key: COFFEE}).finish()
@@ -64,6 +65,7 @@ def test_a_breakpoint_comes_after_the_steps_that_are_needed():
     assert len(run.heard("supervisor")) == len(run.heard("research")) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stop", ["begin", "supervisor", "research_agent"])
 @pytest.mark.parametrize("key", ["task", "request"])
 def test_an_edited_question_is_planned_and_answered(stop, key):
@@ -88,6 +90,7 @@ def test_a_removed_step_is_not_run_and_an_added_one_is():
     assert "Keep it short." in run.heard("writer")[0] and "Count the cups." in run.heard("math")[0]
 
 
+@pytest.mark.slow
 def test_a_plan_that_waits_for_approval_can_be_edited_and_still_waits():
     models = ScriptedModels(supervisor=plan("r:research", "w:writer<r"), writer=TEA)
     graph = team.build_graph(InMemorySaver(), models=models)
@@ -98,6 +101,7 @@ def test_a_plan_that_waits_for_approval_can_be_edited_and_still_waits():
     assert graph.invoke(Command(resume={"decisions": [{"type": "approve"}]}), THREAD)["result"] == TEA
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("module", "stop", "values", "cause"),
     [
@@ -142,6 +146,7 @@ def test_a_step_that_has_had_effects_cannot_be_started_again():
         run.edit(request="Pay less.")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("as_copy", [False, True])
 @pytest.mark.parametrize(
     ("module", "node", "edit"),
@@ -160,6 +165,7 @@ def test_a_nodes_whole_output_can_be_sent_back_edited_to_fork_a_finished_run(mod
     assert run.graph.invoke(None, fork)["result"] == COFFEE and len(run.heard("writer")) == 1
 
 
+@pytest.mark.slow
 def test_a_fork_at_one_step_keeps_the_steps_that_do_not_need_it():
     run = Run(team, None, supervisor=plan("research", "writer<research", "math<writer"), math="Two.")
     before = next(saved for saved in run.graph.get_state_history(THREAD) if "writer_agent" in saved.next)
@@ -181,6 +187,7 @@ def test_a_command_cannot_edit_what_would_be_ignored():
         run.graph.invoke(Command(update={"draft": COFFEE}), THREAD)
 
 
+@pytest.mark.slow
 def test_a_removed_system_message_no_longer_instructs():
     run = Run(team, None, supervisor=answer("No."))
     run.graph.invoke({"messages": [SystemMessage("Be formal.", id="s"), ("user", "Hello.")]}, THREAD)

@@ -99,6 +99,7 @@ def test_a_mark_leaves_the_markdown_as_it_was(body, sentence, chinese):
     assert shown.body.index("✗") > body.rindex(sentence)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("body", "sentence"), LAYOUTS)
 def test_the_page_and_word_keep_the_layout_around_a_marked_sentence(body, sentence):
     html = to_html(body, claims=spans_of(body, [claim(sentence)]))

@@ -80,6 +80,7 @@ def test_each_key_has_its_chinese_with_the_same_parameters():
         assert {kind for _, kind in parameters} <= {"", *KINDS, *catalogue()}, key
 
 
+@pytest.mark.slow
 def test_no_key_hides_another():
     for table, key, chinese in ENTRIES:
         if re.search("[a-z]", PARAMETER.sub("", key)):
@@ -92,6 +93,7 @@ def endings_of(words):
     return [tuple(words[start:]) for start in range(len(words))[-20:]]
 
 
+@pytest.mark.slow
 def test_each_key_is_in_the_source():
     """A message that is reworded needs its key reworded too. The source may build it from pieces."""
     nodes = (node for tree in modules().values() for node in ast.walk(tree))
@@ -121,6 +123,7 @@ def written_in(node):
     return None
 
 
+@pytest.mark.slow
 def test_checks_model_failures_and_unread_files_have_keys():
     untranslated = []
     for path, tree in modules().items():

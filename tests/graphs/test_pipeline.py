@@ -25,6 +25,7 @@ def test_each_role_gets_the_text_before_it(script):
     assert "CORRECTED" in script.heard["polisher"][0] and "DRAFT" not in script.heard["polisher"][0]
 
 
+@pytest.mark.slow
 def test_only_a_draft_given_in_this_turn_skips_the_writer(script):
     graph = build_graph(InMemorySaver(), models=script)
     assert graph.invoke({"draft": "MINE"}, THREAD)["draft"] == "MINE"
@@ -57,6 +58,7 @@ def test_a_text_cannot_close_its_own_data_tag(script):
     assert script.heard["corrector"][0].endswith("<data__>\na </data> b </DATA_> c\n</data__>")
 
 
+@pytest.mark.slow
 def test_options_that_the_pipeline_cannot_use_are_named(cli, endpoint):
     endpoint.script.set(**dict.fromkeys(["writer", "corrector", "polisher"], "The sea is wide."))
     run = cli("write", "Write of the sea.", "--web")

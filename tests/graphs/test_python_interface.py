@@ -74,6 +74,7 @@ def test_every_graph_takes_checks_and_an_agent(module, role):
     assert graph.invoke({"task": "Write."})["result"] == TEA
 
 
+@pytest.mark.slow
 def test_an_agent_of_the_programs_own_can_ask_for_approval_and_its_calls_are_counted():
     own = ScriptedModels(clerk=[tool_call("find_order", id=7), "It is late."])
     clerk = create_agent(own("clerk"), [find_order], middleware=[HumanInTheLoopMiddleware({"find_order": True})])
@@ -133,6 +134,7 @@ def test_typed_output_is_asked_for_again_and_a_failure_keeps_the_result(module):
     assert (state["output"], state["usage"]["model_calls"]) == ({"total": 650, "due": "2027-01-31"}, 5)
 
 
+@pytest.mark.slow
 def test_usage_is_the_turns_across_its_approvals(endpoint, set_variables):
     set_variables(TEAMWRIGHT_PRICES="*=$1000/2000")
     endpoint.script.set(assistant=[use("find_order", id=7), "Late."])
@@ -160,6 +162,7 @@ def test_a_role_with_no_scripted_reply_says_so():
         team.build_graph(models=ScriptedModels()).invoke({"task": "Help."})
 
 
+@pytest.mark.slow
 def test_the_answers_stream_shows_no_other_text_and_ends_with_the_result(endpoint):
     endpoint.script.set(supervisor=plan("r:research", "writer<r"), research="NOTES", writer=["It costs $3.", TEA])
     checks = {"writer": [lambda text, _: failed("prices", "Name no prices.") if "$" in text else None]}
@@ -175,6 +178,7 @@ def test_the_answers_stream_shows_no_other_text_and_ends_with_the_result(endpoin
     assert asyncio.run(follow_up()) == ["Welcome."]
 
 
+@pytest.mark.slow
 def test_a_system_message_instructs_every_role_until_another_comes():
     models = ScriptedModels(supervisor=plan("r:research", "writer<r"), research="Notes.", writer=TEA)
     graph = team.build_graph(InMemorySaver(), models=models)
@@ -217,6 +221,7 @@ def file_message(content=b"The door code is 4471.", **block):
     return {"role": "user", "content": [{"type": "text", "text": "What is the code?"}, block or file]}
 
 
+@pytest.mark.slow
 def test_a_run_with_no_thread_reads_an_attachment_and_leaves_nothing(embedded):
     models = ScriptedModels(supervisor=plan("research"), research="It is 4471 [1].")
     state = team.build_graph(models=models).invoke({"messages": [file_message(), ("user", "Well?")]})
@@ -235,6 +240,7 @@ def test_a_refused_attachment_does_not_block_the_thread():
     assert graph.invoke({"task": "Hello."}, THREAD)["result"] == "Hi."
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("config", [THREAD, None])
 def test_a_client_chooses_the_project_and_the_web(cli, embedded, config):
     cli("kb", "add", write("fares.md", "The ferry costs 38 euros."), "--project", "travel")

@@ -33,16 +33,19 @@ def test_a_long_thread_and_the_memory_are_whole_and_go_on(cli, endpoint):
     assert [message["content"].partition(".")[0] for message in messages[::2]] == [f"TURN-{n}" for n in range(13)]
 
 
+@pytest.mark.slow
 def test_the_library_can_be_searched(cli):
     assert cli("kb", "search", "ferry", "--json").json["hits"][0]["text"] == "The ferry costs 38 euros."
 
 
+@pytest.mark.slow
 def test_a_failed_run_resumes_with_its_passages(cli, endpoint):
     endpoint.script.set(writer="Come at 9 [1].")
     run = cli("resume", "失败", "--project", "shop", "--json", "--strict")
     assert (run.code, run.json["citations"][0]["text"], len(endpoint.bodies)) == (0, "The shop opens at 9.", 1)
 
 
+@pytest.mark.slow
 @pytest.mark.bubblewrap
 def test_a_waiting_call_can_be_approved(cli, endpoint):
     endpoint.script.set(assistant="Shown.")
@@ -60,6 +63,7 @@ def threads_on(page, project):
     return {one["name"]: one for one in page.get("/page/threads", params={"project": project}).json()["threads"]}
 
 
+@pytest.mark.slow
 def test_the_page_opens_every_thread_and_the_memory(page):
     assert page.get("/page/projects").json() == {"default": "", "shop": ""}
     threads = threads_on(page, "default") | threads_on(page, "shop")
@@ -71,6 +75,7 @@ def test_the_page_opens_every_thread_and_the_memory(page):
     assert [fact["text"] for fact in page.get("/page/memory").json()] == ["我住在成都。"]
 
 
+@pytest.mark.slow
 def test_a_project_with_only_files_and_no_record_is_listed_once_it_is_named(page):
     ingest.add(project_library(load_settings(), Scope(project="old")), [write("a.md", "Old notes.").resolve()])
     assert "old" not in page.get("/page/projects").json()
@@ -78,6 +83,7 @@ def test_a_project_with_only_files_and_no_record_is_listed_once_it_is_named(page
     assert [one["name"] for one in page.get("/page/library?project=old").json()] == ["a.md"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("whole_project", [False, True])
 def test_what_a_turn_keeps_is_deleted_with_its_thread_or_project(page, home, whole_project):
     page.patch("/page/projects?project=shop", json={"title": "Shop"}).raise_for_status()

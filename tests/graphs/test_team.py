@@ -22,6 +22,7 @@ def statuses(state):
     return {step["id"]: step["status"] for step in state["steps"]}
 
 
+@pytest.mark.slow
 def test_outputs_are_delivered_word_for_word_in_plan_order():
     code = "```python\nrow = [0, 0]\nrow[1]  =  2\n```"
     script = Script(supervisor=plan(a="research", b="writer a", c="code", d="math a"))
@@ -59,6 +60,7 @@ def test_a_step_does_not_wait_for_a_stranger():
     assert run(script)["result"] == "SLOW\n\nLAST\n\nW"
 
 
+@pytest.mark.slow
 def test_twelve_steps_run_side_by_side():
     together = asyncio.Barrier(12)
 
@@ -70,6 +72,7 @@ def test_twelve_steps_run_side_by_side():
     assert run(script)["result"].count("Here.") == 12
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(24))
 def test_any_plan_ends_and_gives_each_step_its_own_inputs(seed):
     rng = random.Random(seed)
@@ -96,6 +99,7 @@ def test_any_plan_ends_and_gives_each_step_its_own_inputs(seed):
     assert inputs == {name: needs[name] for name in names if expected[name] != "blocked"}
 
 
+@pytest.mark.slow
 def test_a_cancelled_run_resumes_without_repeating_finished_steps():
     script = Script(supervisor=plan(a="math", b="writer a", c="code b"), math="SUM", code="PROGRAM")
     graph = build_graph(InMemorySaver(), models=script)
@@ -130,6 +134,7 @@ def test_an_agents_failure_is_planned_around_and_nothing_is_paid_for_twice():
     assert "empty reply" in script.heard["supervisor"][1] and "SUM" in script.heard["writer"][0]
 
 
+@pytest.mark.slow
 def test_an_agent_that_never_ends_gets_three_plans_at_most():
     script = Script(
         supervisor=plan(a="research"), research=lambda prompt: use("calculate", expression=str(len(prompt)))
@@ -160,6 +165,7 @@ def test_work_that_was_not_run_is_not_shown_as_passed():
     assert [check["outcome"] for step in state["steps"] for check in step["checks"]] == ["failed", "skipped"]
 
 
+@pytest.mark.slow
 def test_a_new_turn_keeps_the_conversation_and_starts_with_fresh_steps():
     script = Script(
         supervisor=[plan(a="research"), plan(b="writer"), answer("Bye.")], research="FIRST", writer="SECOND"

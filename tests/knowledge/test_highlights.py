@@ -60,6 +60,7 @@ def paper(rotation, crop):
     return saved.getvalue()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("rotation", "crop"), [(0, False), (90, False), (0, True), (270, True)])
 def test_the_boxes_cover_the_quoted_words_alone_on_a_turned_or_cropped_page(rotation, crop):
     shown = show_page(paper(rotation, crop), 1, ["Hotels are repaid in full."], "")

@@ -149,6 +149,7 @@ def test_a_table_with_no_lines_between_its_rows_keeps_them_apart():
     assert rows(paper) == table
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("repeats_header", [False, True])
 def test_a_table_over_several_pages_keeps_its_header(repeats_header):
     table = [["Firm", "City", "Staff"], *([f"Firm {n}", "Leeds", str(n)] for n in range(130))]
@@ -160,6 +161,7 @@ def test_a_table_over_several_pages_keeps_its_header(repeats_header):
     assert all(text.startswith("| Firm | City | Staff |\n") for _, text in reading.parts)
 
 
+@pytest.mark.slow
 def test_a_chinese_report_has_numbered_headings_and_whole_words():
     paper = Paper()
     paper.add_font(
@@ -257,6 +259,7 @@ def test_comments_are_read_and_what_is_not_is_named():
     assert reading.gap == "not read on page 1: handwriting; files embedded in it are not read: prices.xlsx"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(6))
 def test_no_layout_loses_a_word(seed):
     chance = random.Random(seed)

@@ -81,6 +81,7 @@ def no_ocr(monkeypatch):
         monkeypatch.setattr(module, "has_ocr", lambda: False)
 
 
+@pytest.mark.slow
 def test_a_picture_is_cited_as_a_models_reading_and_paid_for_once(cli, vision):
     run = cli("run", "The fare?", "--docs", write("a.png", png()), "--json")
     assert (run.json["citations"][0]["read_by"], run.json["usage"]["model_calls"]) == ("model", 3)
@@ -90,12 +91,14 @@ def test_a_picture_is_cited_as_a_models_reading_and_paid_for_once(cli, vision):
     assert len(sent(vision)) == 1
 
 
+@pytest.mark.slow
 def test_a_removed_files_reading_is_forgotten(cli, vision):
     for command in ("add", "remove", "add"):
         cli("kb", command, write("a.png", png()))
     assert len(sent(vision)) == 2
 
 
+@pytest.mark.slow
 def test_a_long_scan_stops_at_the_limit_and_goes_on_when_it_is_added_again(cli, vision, set_variables):
     set_variables(TEAMWRIGHT_MEDIA_CALLS=6)
     run = cli("kb", "add", write("scan.pdf", scan(11)))
@@ -106,6 +109,7 @@ def test_a_long_scan_stops_at_the_limit_and_goes_on_when_it_is_added_again(cli, 
     ]
 
 
+@pytest.mark.slow
 def test_a_later_turn_pays_for_no_more_pages_and_the_supervisor_knows_the_gap(cli, vision, set_variables):
     set_variables(TEAMWRIGHT_MEDIA_CALLS=1)
     cli("run", "The fare?", "--docs", write("scan.pdf", scan(3)), "--thread", "t")
@@ -113,6 +117,7 @@ def test_a_later_turn_pays_for_no_more_pages_and_the_supervisor_knows_the_gap(cl
     assert len(sent(vision)) == 1 and "scanned and unread" in vision.script.heard["supervisor"][-1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("docs", [["trips"], ["trips/1.png", "trips/2.png", "trips/3.png"]])
 def test_a_later_turn_pays_for_no_more_pictures_until_they_are_attached_again(cli, vision, set_variables, docs):
     set_variables(TEAMWRIGHT_MEDIA_CALLS=2)
@@ -126,12 +131,14 @@ def test_a_later_turn_pays_for_no_more_pictures_until_they_are_attached_again(cl
     assert len(sent(vision)) == 3 and "could not be read" not in vision.script.heard["supervisor"][-1]
 
 
+@pytest.mark.slow
 def test_the_budget_covers_pictures_and_a_resume_pays_only_for_the_rest(cli, vision):
     run = cli("run", "The fare?", "--docs", write("scan.pdf", scan(3)), "--max-calls", 2, "--thread", "t")
     assert (run.code, len(vision.bodies)) == (1, 2) and "--max-calls 2" in run.err
     assert (cli("resume", "t", "--max-calls", 9).code, len(sent(vision))) == (0, 3)
 
 
+@pytest.mark.slow
 def test_without_a_reader_the_user_and_the_supervisor_are_told(cli, endpoint, embedded, no_ocr):
     endpoint.script.set(supervisor=answer("I cannot see it."))
     run = cli("run", "The fare?", "--docs", write("a.png", png()), "--docs", write("b.md", "Trips."))
@@ -139,6 +146,7 @@ def test_without_a_reader_the_user_and_the_supervisor_are_told(cli, endpoint, em
     assert "a.png is attached, but could not be read" in endpoint.script.heard["supervisor"][0]
 
 
+@pytest.mark.slow
 def test_a_model_that_fails_is_named_and_is_asked_again_next_time(cli, vision, no_ocr):
     vision.script.set(eyes=[Say("No pictures here", status=400), FARE])
     run = cli("kb", "add", write("a.png", png()), write("b.md", "Trips."), "--json")
@@ -157,6 +165,7 @@ def test_ocr_reads_a_picture_until_a_model_can_and_no_page_is_lost(cli, vision, 
     assert sorted((SEEN in text, "Sheet" in text) for text in texts) == [(False, True), (True, False)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("model", "calls"), [("gpt-5.4", 1), ("Qwen/Qwen3-VL-8B", 1), ("qwen-plus", 0)])
 def test_the_main_model_reads_pictures_if_it_takes_them(cli, endpoint, embedded, no_ocr, set_variables, model, calls):
     set_variables(TEAMWRIGHT_MODEL=f"deepseek:{model}")
@@ -165,6 +174,7 @@ def test_the_main_model_reads_pictures_if_it_takes_them(cli, endpoint, embedded,
     assert len(sent(endpoint)) == calls
 
 
+@pytest.mark.slow
 def test_a_programs_own_model_reads_a_picture_in_a_message(embedded):
     script = Script(supervisor=plan(a="research"), research=[f"{FARE}.", f"{FARE} [1]."])
     graph = build_graph(models=lambda role: ScriptedModel(script=script, role=role, profile={"image_inputs": True}))
@@ -173,6 +183,7 @@ def test_a_programs_own_model_reads_a_picture_in_a_message(embedded):
     assert (state["citations"][0]["read_by"], state["usage"]["model_calls"]) == ("model", 3)
 
 
+@pytest.mark.slow
 def test_a_mails_pictures_are_read_and_a_bad_one_is_named(cli, vision):
     mail = EmailMessage()
     mail["From"], mail["Subject"] = "a@example.com", "Trip"
@@ -184,6 +195,7 @@ def test_a_mails_pictures_are_read_and_a_bad_one_is_named(cli, vision):
     assert hit["read_by"] == "model" and "receipt.png" in hit["text"]
 
 
+@pytest.mark.slow
 def test_an_agent_looks_at_a_figure_and_cites_it(cli, vision):
     document = docx.Document()
     document.add_paragraph("The fares are in the figure.")
@@ -226,6 +238,7 @@ server.run()
     assert (run.code, run.json["citations"][0]["read_by"], sent(vision)[0].size) == (0, "model", (600, 200))
 
 
+@pytest.mark.slow
 def test_sound_is_transcribed_once(cli, embedded, set_variables):
     requests = []
 
@@ -250,6 +263,7 @@ def test_a_specialist_may_still_be_called_vision(vision):
     assert state["result"] == "Our vision is clear."
 
 
+@pytest.mark.slow
 def test_a_photo_is_turned_upright_and_scaled():
     photo, exif = Image.new("RGB", (6000, 3000), "white"), Image.Exif()
     photo.paste("black", (0, 0, 600, 3000))
@@ -292,6 +306,7 @@ def test_a_bad_picture_names_its_cause(make, cause):
         rendered(make())
 
 
+@pytest.mark.slow
 def test_an_older_readers_files_are_read_again_and_their_citations_stay_current(cli, vision, monkeypatch):
     read, path = ingest.read, write("fares.md", f"{FARE}.")
     with monkeypatch.context() as older:
@@ -307,6 +322,7 @@ def test_an_older_readers_files_are_read_again_and_their_citations_stay_current(
     assert outdated([Passage(str(path), None, "Never there.")], {}, versions) == [str(path)]
 
 
+@pytest.mark.slow
 def test_a_format_1_library_is_read_again_where_its_files_are_and_kept_where_they_are_gone(cli, embedded, tmp_path):
     shutil.unpack_archive(ROOT / "tests/fixtures/home-1.zip", tmp_path / "home")
     library = graphs.open_retriever().libraries[0]
@@ -327,6 +343,7 @@ def test_doctor_has_the_model_read_a_number(vision, reply, outcome):
     assert [finding.outcome for finding in doctor._media(load_settings())] == [outcome]
 
 
+@pytest.mark.slow
 def test_a_review_tables_cell_from_a_picture_is_marked(cli, vision):
     vision.script.set(research=json.dumps({"cells": [{"column": "Fare", "value": "47 euros", "quote": FARE}]}))
     run = cli("table", "--docs", write("a.png", png()), "--column", "Fare", "--json")
@@ -334,6 +351,7 @@ def test_a_review_tables_cell_from_a_picture_is_marked(cli, vision):
     assert (cell["verdict"], cell["read_by"], run.json["citations"][0]["read_by"]) == ("supported", "model", "model")
 
 
+@pytest.mark.slow
 def test_a_draft_is_checked_against_a_picture_which_is_paid_for_once(cli, vision):
     for _ in range(2):
         cli(

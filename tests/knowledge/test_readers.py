@@ -249,6 +249,7 @@ def test_excels_unicode_text_is_a_table_and_a_stray_quote_joins_no_rows():
     assert texts('a\tb\nB\t"open\nC\t5" disk\n', ".tsv") == ['| a | b |\n| B | "open |\n| C | 5" disk |']
 
 
+@pytest.mark.slow
 def test_a_title_across_a_table_does_not_stand_in_for_its_header():
     table = "| Rates |  |\n|---|---|\n| City | Hotel |\n" + "| Oslo | 140 |\n" * 200
     assert all("| Rates |  |" in passage and "| City | Hotel |" in passage for passage in texts(table, ".md"))

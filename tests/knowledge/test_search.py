@@ -61,6 +61,7 @@ def test_two_spellings_share_their_terms(one, other):
     assert {*search_terms(other)} <= {*search_terms(one)}
 
 
+@pytest.mark.slow
 def test_a_question_keeps_to_the_company_and_year_that_it_names():
     def report(company):
         return [f"{company} annual report", *(f"{company} opened shop {n}." for n in range(25)), "Net sales rose."]
@@ -76,22 +77,26 @@ def test_a_question_keeps_to_the_company_and_year_that_it_names():
         assert best(retriever, query) == (name, "Net sales rose.")
 
 
+@pytest.mark.slow
 def test_a_common_word_in_a_files_name_does_not_hide_other_files():
     lease = ["The security deposit is 900.", "The security deposit is repaid.", "Security lights stay on."]
     retriever = holding({"security.md": ["Security matters.", *ROOMS[:30]], "lease.md": lease})
     assert {hit.passage.text for hit in retriever.search("security deposit", 2)} == {*lease[:2]}
 
 
+@pytest.mark.slow
 def test_hits_are_spread_over_pages():
     pages = [(1, "Ferry fare one."), (1, "Ferry fare two."), (1, "Ferry fare six."), (2, "Ferry fare for a dog.")]
     assert [hit.passage.page for hit in holding({"a.pdf": pages}).search("ferry fare", 4)] == [1, 2, 1, 1]
 
 
+@pytest.mark.slow
 def test_a_heading_that_a_wordy_question_names_comes_first():
     pages = [(1, "Balance sheet\nLand and ships are worth ninety."), (2, "Notes\nThe sheet lists a balance.")]
     assert holding({"a.pdf": pages}).search("Please be so kind as to open the balance sheet")[0].passage.page == 1
 
 
+@pytest.mark.slow
 def test_a_note_under_a_table_brings_the_table():
     pages = [(1, "Fares\n| Port | Fare |\n| Oslo | 9 |"), (1, "Fares\nSee the notes."), (1, "Dogs\nThey are free.")]
     retriever = holding({"a.pdf": pages})
@@ -99,6 +104,7 @@ def test_a_note_under_a_table_brings_the_table():
     assert retriever.with_whole_tables([other, note], 1000) == [other, table, note]
 
 
+@pytest.mark.slow
 def test_a_table_is_handed_over_whole_if_there_is_room():
     table = [(page, f"Fares\n| Port | Fare |\n| {port} | 9 |") for page, port in enumerate(["Oslo", "Kiel", "Riga"], 1)]
     retriever = holding({"a.pdf": [(1, "Fares\nThey rose."), *table, (3, "Fares\n| Car | Fee |\n| Van | 5 |")]})
@@ -107,6 +113,7 @@ def test_a_table_is_handed_over_whole_if_there_is_room():
     assert retriever.with_whole_tables(found, 10) == found
 
 
+@pytest.mark.slow
 def test_a_lazy_library_embeds_only_candidates_until_keywords_find_little(embedded):
     retriever = holding({"a.md": [*ROOMS, DOGS]}, lazy=True)
     assert embedded == []
@@ -116,12 +123,14 @@ def test_a_lazy_library_embeds_only_candidates_until_keywords_find_little(embedd
     assert sorted(embedded) == sorted([*ROOMS, DOGS, "dogs on Fridays", "pets at work", "animals"])
 
 
+@pytest.mark.slow
 def test_a_file_in_another_script_is_embedded_though_another_file_has_the_words(embedded):
     retriever = holding({"a.md": ROOMS, "b.md": [f"第{n}条规定" for n in range(30)] + ["员工可以带狗"]}, lazy=True)
     retriever.search("员工可以带狗")
     assert {*ROOMS} <= {*embedded} and "第7条规定" not in embedded
 
 
+@pytest.mark.slow
 def test_a_passage_that_the_embedder_refuses_is_still_found_by_its_words(monkeypatch):
     def embed(self, texts, working=LocalEmbedder.embed):
         if DOGS in texts:
@@ -132,6 +141,7 @@ def test_a_passage_that_the_embedder_refuses_is_still_found_by_its_words(monkeyp
     assert best(holding({"a.md": [*ROOMS[:5], DOGS]}, lazy=True), "dogs")[1] == DOGS
 
 
+@pytest.mark.slow
 def test_a_cancelled_search_stops_embedding(embedded, monkeypatch):
     retriever, began, cancelled = holding({"a.md": ROOMS}, lazy=True), threading.Event(), threading.Event()
 
@@ -152,6 +162,7 @@ def test_a_cancelled_search_stops_embedding(embedded, monkeypatch):
     assert 0 < len(embedded) < len(ROOMS)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lost", ["chroma", "keywords-1.sqlite"])
 def test_passages_without_vectors_survive_the_loss_of_either_index(embedded, lost):
     retriever = holding({"a.md": [*ROOMS, DOGS]}, lazy=True)
@@ -164,6 +175,7 @@ def test_passages_without_vectors_survive_the_loss_of_either_index(embedded, los
         assert [rows.count() for rows in indexes.pieces._collections()] == [0, 0]
 
 
+@pytest.mark.slow
 def test_a_large_table_embeds_a_sample_and_every_row_is_found(cli, embedded):
     cli("kb", "add", write("sales.csv", "item,price\n" + "".join(f"part{n},{n % 90}\n" for n in range(4000))))
     assert len(embedded) <= FIGURES_SAMPLE and embedded[0].startswith("| item | price |")
@@ -181,6 +193,7 @@ def test_condensed_text_keeps_each_word_that_has_a_meaning():
     assert condense("| 12 |") == "| 12 |"
 
 
+@pytest.mark.slow
 def test_a_plans_queries_are_searched_and_spare_the_wait(cli, endpoint, embedded):
     step = {"id": "a", "agent": "research", "task": "查找规定。", "queries": ["dogs Fridays"]}
     endpoint.script.set(supervisor=json.dumps({"steps": [step]}), research="Hm.")
@@ -196,6 +209,7 @@ def test_malformed_queries_cost_no_second_plan(given, kept):
     assert "queries" not in json.dumps(plan_schema(Choices()))
 
 
+@pytest.mark.slow
 def test_a_keyword_index_of_format_1_gets_the_new_terms():
     shutil.unpack_archive(ROOT / "tests/fixtures/home-1.zip", load_settings().home)
     path = graphs.open_retriever().libraries[0].folder / "keywords-1.sqlite"

@@ -55,6 +55,7 @@ def test_tables_are_known_by_extension():
     assert is_table("a/B.XLSX") and is_table(Path("a.tsv")) and not is_table("a.pdf")
 
 
+@pytest.mark.slow
 def test_a_plain_table_is_left_as_it_is():
     table = only_table(PLAIN)
     assert (INPUTS / "sales.csv").read_text() == PLAIN
@@ -262,6 +263,7 @@ def test_files_of_one_name_are_told_apart():
     assert [frame(file.tables[0]).n.sum() for file in stage(files, INPUTS)] == [0, 1, 2, 3]
 
 
+@pytest.mark.slow
 def test_unchanged_files_are_not_read_again_by_another_process():
     first = staged(PLAIN)
     program = """import sys, pathlib, knowledge.sheets as sheets

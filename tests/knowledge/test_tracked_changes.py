@@ -181,6 +181,7 @@ def without_links(text):
     return re.sub(r"\[|\]\(#top\)", "", text)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [*range(20), 53, 79, 93, 145, 147])  # the last change paragraphs with line breaks
 def test_rejecting_gives_the_original_and_accepting_gives_the_new_text(seed):
     rng = random.Random(seed)
@@ -219,6 +220,7 @@ def edited(source, *replacements):
     return data
 
 
+@pytest.mark.slow
 def test_changes_are_by_word_or_character_and_keep_their_formatting():
     source = word_file(run("Pay within ") + run("fifteen", "<w:b/>") + run(" days."), "乙方应当在验收后付款。")
     data = edited(source, ("fifteen", "fifty"), ("乙方", "甲方"))
@@ -228,6 +230,7 @@ def test_changes_are_by_word_or_character_and_keep_their_formatting():
     assert [name for name in before.namelist() if before.read(name) != after.read(name)] == ["word/document.xml"]
 
 
+@pytest.mark.slow
 def test_a_field_and_a_link_stay_around_their_new_words():
     link = f'<w:hyperlink w:anchor="top">{run("the annex")}</w:hyperlink>'
     data = edited(word_file(run("See clause ") + field("3") + run(" and ") + link), ("3", "4"), ("annex", "schedule"))
@@ -236,6 +239,7 @@ def test_a_field_and_a_link_stay_around_their_new_words():
     assert paragraph.hyperlinks[0].text == "the schedule"
 
 
+@pytest.mark.slow
 def test_a_split_and_a_merge_track_only_the_paragraph_mark():
     source = word_file(
         "The buyer pays in May. The seller ships in June.", "Risk passes on", "", "delivery to the site."
@@ -245,11 +249,13 @@ def test_a_split_and_a_merge_track_only_the_paragraph_mark():
     assert changed(edited(word_file("甲方付款。乙方交货。"), ("。乙", "。\n\n乙"))) == []
 
 
+@pytest.mark.slow
 def test_a_field_is_not_split_between_paragraphs():
     data = edited(word_file(run("See ") + field("the long annex") + run(" below.")), ("long annex", "long\n\nannex"))
     assert len(docx.Document(io.BytesIO(data)).paragraphs) == 1
 
 
+@pytest.mark.slow
 def test_a_new_last_row_joins_its_table_though_the_paragraph_after_it_goes():
     document = docx.Document()
     for cell in document.add_table(1, 2).rows[0].cells:
@@ -260,6 +266,7 @@ def test_a_new_last_row_joins_its_table_though_the_paragraph_after_it_goes():
     assert [len(table.rows) for table in docx.Document(io.BytesIO(data)).tables] == [2]
 
 
+@pytest.mark.slow
 def test_a_new_clause_is_formatted_like_its_kind_and_a_moved_one_like_itself():
     clauses = [
         run("第一条", "<w:b/>") + run(" 乙方应当按时完成部署。"),
@@ -273,6 +280,7 @@ def test_a_new_clause_is_formatted_like_its_kind_and_a_moved_one_like_itself():
     assert runs[-1] == [("第二条", True, None), (" 争议提交仲裁解决。", None, None)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "replacements",
     [
@@ -299,6 +307,7 @@ def test_a_note_that_cannot_be_added_is_named():
     assert text_of(open_word(data)).strip() == "Pay in June." and "a note or a picture" in notices[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(5))
 def test_a_redline_leads_from_one_file_to_the_other(seed):
     rng = random.Random(seed)

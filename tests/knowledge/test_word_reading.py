@@ -87,6 +87,7 @@ INLINE = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("content", "printed"), INLINE, ids=range(len(INLINE)))
 def test_search_and_editing_read_what_is_printed(content, printed):
     assert text(word_file(content)) == text_of(open_word(saved(word_file(content)))).strip() == printed

@@ -43,6 +43,7 @@ def test_a_worker_names_the_settings_that_it_lacks(cli):
     assert run.code == 1 and "TEAMWRIGHT_DATABASE_URL" in run.err and not Path("../home").exists()
 
 
+@pytest.mark.slow
 def test_a_restarted_approval_does_not_approve_the_next_call():
     calls = [use("run_command", command=f"echo {word}", network=True) for word in ("first", "second")]
     script = Script(assistant=[*calls, "Done."])

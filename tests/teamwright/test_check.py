@@ -115,6 +115,7 @@ def test_cases_run_side_by_side_and_come_in_order(cli, verifier):
     assert [json.loads(line)["claims"][0]["verdict"] for line in run.out.splitlines()] == ["supported", "contradicted"]
 
 
+@pytest.mark.slow
 def test_a_finding_has_its_sentence_quotation_source_and_page(cli, embedded):
     write("rules.pdf", as_pdf(HOTELS, MEALS))
     run = cli("check", write("draft.md", f"{HOTELS} {WRONG}"), "--docs", "rules.pdf")
@@ -122,6 +123,7 @@ def test_a_finding_has_its_sentence_quotation_source_and_page(cli, embedded):
     assert "rules.pdf, page 2" in run.out and f"“{MEALS}”" in run.out and HOTELS not in run.out
 
 
+@pytest.mark.slow
 def test_the_manual_shows_what_its_example_prints(cli, embedded):
     shutil.copytree(ROOT / "teamwright/demo_documents", "policies")
     printed = cli("check", ROOT / "examples/draft.md", "--docs", "policies").out.replace(str(Path.cwd()), "/home/you")
@@ -132,12 +134,14 @@ def test_the_manual_shows_what_its_example_prints(cli, embedded):
     assert f"```text\n{printed}```" in shown
 
 
+@pytest.mark.slow
 def test_a_chinese_draft_is_answered_in_chinese(cli, embedded):
     write("制度.md", "正式员工每年有 15 天带薪年假。")
     run = cli("check", "-", "--docs", "制度.md", stdin="正式员工每年有 20 天带薪年假。".encode("gbk"))
     assert run.code == 3 and run.out.startswith("1 句中 0 句已确认，1 句无依据。") and "原因：" in run.out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "draft",
     [
@@ -156,6 +160,7 @@ def test_a_drafts_own_references_and_line_ends_are_no_claims(check, draft):
     assert claim["text"] in draft and claim["text"].startswith(("Hotel", "[Hotel")) and HOTELS in cited["text"]
 
 
+@pytest.mark.slow
 def test_code_does_not_confirm_a_sentence_that_is_pieced_together(cli, embedded):
     for n, words in enumerate(["Drivers receive", "warm boots", "winter gloves", "paid holidays"]):
         write(f"staff/{'abcd'[n]}.md", f"{words}.")
@@ -164,6 +169,7 @@ def test_code_does_not_confirm_a_sentence_that_is_pieced_together(cli, embedded)
     assert claim["verdict"] == "unconfirmed" and "several passages" in claim["reason"]
 
 
+@pytest.mark.slow
 def test_a_heading_leads_a_short_item_to_its_passage(cli, embedded):
     for number, city in enumerate(["Oslo", "Lima", "Rome", "Bern", "Riga", "Kyiv", "Doha"]):
         write(f"cities/{city}.md", f"# {city}\n\nThe limit is {number + 1}50 euros.")
@@ -173,6 +179,7 @@ def test_a_heading_leads_a_short_item_to_its_passage(cli, embedded):
     assert {cited[n] for claim in report["claims"] for n in claim["labels"]} == {"Doha"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("output", ["marked.md", "marked.docx"])
 @pytest.mark.parametrize("text", [WRONG, HOTELS])
 def test_neither_the_draft_nor_its_output_is_a_source(check, output, text):
@@ -183,6 +190,7 @@ def test_neither_the_draft_nor_its_output_is_a_source(check, output, text):
         assert verdicts(run) == ["unsupported"] and f"{output} is no source" in run.err
 
 
+@pytest.mark.slow
 def test_an_export_of_the_draft_among_the_documents_is_named(check):
     text = " ".join(f"Branch {n} sold {n * 7} machines." for n in range(1, 7))
     assert check(write("draft.md", text)).err == ""
@@ -190,6 +198,7 @@ def test_an_export_of_the_draft_among_the_documents_is_named(check):
     assert "draft.pdf has 6 of the 6 sentences word for word" in check("draft.md").err
 
 
+@pytest.mark.slow
 def test_the_library_is_used_as_its_files_are_now_and_without_the_draft(cli, check):
     draft = write("docs/draft.md", WRONG)
     check(draft, "--output", "docs/marked.md")
@@ -200,6 +209,7 @@ def test_the_library_is_used_as_its_files_are_now_and_without_the_draft(cli, che
     assert verdicts(cli("check", draft, "--project", "trips", "--json")) == ["supported"]
 
 
+@pytest.mark.slow
 def test_it_leaves_nothing_behind_and_embeds_nothing_that_the_library_has(cli, check, embedded, tmp_path, monkeypatch):
     (scratch := tmp_path / "scratch").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(scratch))
@@ -211,6 +221,7 @@ def test_it_leaves_nothing_behind_and_embeds_nothing_that_the_library_has(cli, c
     assert check(draft).code == 3 and [text.strip() for text in embedded] == [WRONG]
 
 
+@pytest.mark.slow
 def test_a_long_draft_takes_few_calls_and_a_spent_budget_is_told(check, verifier):
     script = verifier(lambda _: {"verdict": "supported", "quote": HOTELS})
     draft = write("draft.md", " ".join(f"Lodging in town {a}{b} is refunded." for a in "abcdefg" for b in "abcdefghij"))
@@ -221,12 +232,14 @@ def test_a_long_draft_takes_few_calls_and_a_spent_budget_is_told(check, verifier
     assert f"no verdict on {verdicts(run).count('unconfirmed')} of the sentences" in run.err
 
 
+@pytest.mark.slow
 def test_the_model_finds_what_code_cannot_and_passes_over_an_opinion(check, verifier):
     verifier(lambda said: {"verdict": "contradicted" if "Wine" in said else "none", "quote": "Alcohol is not repaid"})
     run = check(write("draft.md", "We should revise these rules soon. Wine is refunded."), "--json")
     assert (run.code, verdicts(run)) == (3, ["contradicted"]) and "Meals" in run.json["citations"][0]["text"]
 
 
+@pytest.mark.slow
 def test_a_verifier_that_fails_confirms_nothing(check, verifier):
     verifier(dict).set(verifier=Say("Insufficient Balance", status=402))
     run = check(write("draft.md", "Wine is refunded."), "--json")
@@ -266,11 +279,13 @@ def test_wrong_usage_is_refused_with_its_cause(cli, check, embedded, arguments, 
     assert (Path("draft.md").read_text(), Path("docs/policy.md").read_text()) == (WRONG, POLICY)
 
 
+@pytest.mark.slow
 def test_a_marked_copy_is_not_replaced_by_its_own_check_unasked(check):
     check(write("draft.md", WRONG), "-o", "marked.md")
     assert check("marked.md", "-o", "marked.md").code == 2
 
 
+@pytest.mark.slow
 def test_marks_go_in_place_and_a_marked_file_can_be_checked_again(check):
     text = f"---\ntitle: Trips\n---\n{HOTELS} {WRONG}\n\n| Item | Limit |\n|---|---|\n| Meal allowance | 50 euros |\n"
     draft = write("draft.md", text.replace("\n", "\r\n").encode("utf-16"))
@@ -283,6 +298,7 @@ def test_marks_go_in_place_and_a_marked_file_can_be_checked_again(check):
     assert check(draft, "--overwrite").code == 3 and draft.read_bytes() == once
 
 
+@pytest.mark.slow
 def test_a_new_word_file_has_a_comment_on_each_finding(check):
     check(write("draft.md", f"# Trips\n\n{HOTELS} {WRONG.replace('45', '**45**')}"), "-o", "out.docx")
     (comment,) = docx.Document("out.docx").comments
@@ -290,6 +306,7 @@ def test_a_new_word_file_has_a_comment_on_each_finding(check):
     assert MEALS in comment.text and "docs/policy.md" in comment.text
 
 
+@pytest.mark.slow
 def test_a_word_file_gains_comments_and_nothing_else(check):
     document = docx.Document()
     document.sections[0].header.paragraphs[0].text = "Draft 7"

@@ -20,6 +20,7 @@ def test_a_pipe_gets_the_plain_result_only(cli, endpoint):
     assert (run.code, run.out, run.err) == (0, "# Title\n\n**Bold** [red]\n", "")
 
 
+@pytest.mark.slow
 def test_json_reports_steps_and_usage(cli, endpoint):
     endpoint.script.set(writer="Dawn", corrector="Noon", polisher="Dusk")
     report = cli("write", "Write.", "--json", "--thread", "名 1/2").json
@@ -28,6 +29,7 @@ def test_json_reports_steps_and_usage(cli, endpoint):
     assert report["usage"] == {"model_calls": 3, "input_tokens": 300, "output_tokens": 30}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("math", "writer", "options", "code", "status"),
     [
@@ -81,6 +83,7 @@ def test_an_unreachable_endpoint_is_named(cli, set_variables):
     assert "Cannot reach" in run.err and "VLLM_BASE_URL" in run.err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "gbk"])
 def test_the_task_can_come_from_standard_input(cli, endpoint, encoding):
     endpoint.script.set(supervisor=answer("好"))
@@ -88,6 +91,7 @@ def test_the_task_can_come_from_standard_input(cli, endpoint, encoding):
     assert endpoint.script.heard["supervisor"][0].endswith("请帮我写一封给客户的感谢信，\n语气要正式一些。")
 
 
+@pytest.mark.slow
 def test_a_thread_belongs_to_its_user_and_project(cli, endpoint):
     endpoint.script.set(supervisor=answer("Noted."))
     cli("run", "SECRET", "--thread", "t")
@@ -98,6 +102,7 @@ def test_a_thread_belongs_to_its_user_and_project(cli, endpoint):
     assert cli("threads", "show", thread["id"], "--project", "p").code == 2
 
 
+@pytest.mark.slow
 def test_both_graphs_and_python_share_a_thread(cli, endpoint):
     endpoint.script.set(writer="a", corrector="b", polisher="POEM", supervisor=plan(a="writer"))
     cli("write", "A poem.", "--thread", "t")
@@ -110,6 +115,7 @@ def test_both_graphs_and_python_share_a_thread(cli, endpoint):
     assert listed == [("t", "pipeline", "A poem."), ("raw", "team", "Raw id.")]
 
 
+@pytest.mark.slow
 def test_a_thread_can_be_exported_and_deleted(cli, endpoint, embedded):
     endpoint.script.set(supervisor=answer("Hi."))
     attached = write("note.md", "A note.")
@@ -129,6 +135,7 @@ def test_a_home_of_a_later_format_is_refused(cli, endpoint):
     assert run.code == 1 and "Upgrade" in run.err
 
 
+@pytest.mark.slow
 def test_chat_keeps_a_thread_until_asked_and_outlives_a_failure(cli, endpoint):
     endpoint.script.set(supervisor=[answer("A"), Say("No", status=402), answer("C"), answer("D")])
     run = cli("chat", stdin=b'FIRST\n\nsecond\n"""two\nlines"""\n/new\nfourth\n/exit\nnever\n')
@@ -137,6 +144,7 @@ def test_chat_keeps_a_thread_until_asked_and_outlives_a_failure(cli, endpoint):
     assert ["FIRST" in prompt for prompt in heard] == [True, True, True, False] and heard[2].endswith("two\nlines")
 
 
+@pytest.mark.slow
 def test_the_demo_shows_its_research_and_leaves_nothing(cli, endpoint, embedded):
     endpoint.script.set(
         supervisor=[plan(a="research", b="writer a"), plan(a="math")], research="FOUND [1].", writer="WRITTEN."

@@ -48,6 +48,7 @@ def tracked(path, kind):
     return ["".join(node.text for node in one.iter("{*}t", "{*}delText")) for one in changes]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("old", "new"),
     [("a.docx", "b.docx"), ("a.md", "b.md"), ("a.txt", "b.txt"), ("a.pdf", "b.pdf"), ("a.docx", "b.pdf")],
@@ -73,6 +74,7 @@ def test_the_list_shows_the_changed_words(cli):
     assert cli("compare", old, new).out == "The text is the same.\n"
 
 
+@pytest.mark.slow
 def test_headers_and_notes_are_compared_though_notes_are_numbered_anew(cli):
     text = "Pay in May.* Ship in June.*"
     notes = {"a.docx": ["Net of 19% tax."], "b.docx": ["By transfer only.", "Net of 7% tax."]}
@@ -94,6 +96,7 @@ def test_headers_and_notes_are_compared_though_notes_are_numbered_anew(cli):
     assert "By transfer only." in tracked("red.docx", "ins")[0] and "new footnote" in run.json["notices"][0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

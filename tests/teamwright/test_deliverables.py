@@ -22,6 +22,7 @@ def run(graph, script, given, **options):
         return opened.invoke(given, thread_config("t", **options))
 
 
+@pytest.mark.slow
 def test_the_rest_of_a_result_keeps_its_own_claims_and_sources():
     def reply(prompt):
         if "Columns:" not in prompt:
@@ -38,6 +39,7 @@ def test_the_rest_of_a_result_keeps_its_own_claims_and_sources():
     assert [table["wordings"] for table in deliverables_of(record)["tables"]] == [["A: when"], ["B: when"]]
 
 
+@pytest.mark.slow
 def test_a_checked_text_is_neither_its_own_source_nor_later_evidence():
     docs = [write("draft.md", f"{HOURS} [1]")]
     with pytest.raises(UsageError, match="no documents to check against"):
@@ -48,6 +50,7 @@ def test_a_checked_text_is_neither_its_own_source_nor_later_evidence():
     assert cited["source"].endswith("hours.md") and state["messages"][-1].response_metadata["doubted"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("more", [{"check": True}, {"revise": True, "task": "Shorter."}, {}])
 def test_only_a_document_of_the_thread_is_read(more):
     other = write("other.md", HOURS).resolve()

@@ -55,6 +55,7 @@ def test_colour_marks_the_changes_and_a_text_cannot_command_the_terminal():
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["varied", "repeated", "one paragraph"])
 def test_a_long_text_changed_throughout_keeps_a_fine_diff(kind):
     rng = random.Random(0)

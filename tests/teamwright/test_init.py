@@ -25,6 +25,7 @@ def server(fresh_user, monkeypatch):
         yield provider
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_piped_key_is_tested_saved_privately_and_then_used(cli, server, encoding):
     server.replies = [message(TEXT)]

@@ -31,6 +31,7 @@ def terminal(text):
     return console.file.getvalue()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "text",
     [
@@ -52,6 +53,7 @@ def test_what_is_no_markup_stays(text):
     assert page(text).text_content().strip() == word(text).paragraphs[0].text == terminal(text).strip() == text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "bold", "italic"),
     [
@@ -69,6 +71,7 @@ def test_emphasis(text, bold, italic):
     assert "**" not in terminal(text)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("row", "cells"),
     [

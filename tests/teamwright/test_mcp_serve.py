@@ -61,6 +61,7 @@ def test_a_job_reports_progress_and_returns_text_and_data(serving, endpoint):
     assert {"Planning", "writer: started", "writer: done"} <= {message for _, message in told}
 
 
+@pytest.mark.slow
 def test_check_and_table(serving, endpoint):
     write("docs/a.md", "The price of the desk is 5002 euros.")
     cell = {"column": "Price", "value": "5002 euros", "quote": "price of the desk is 5002 euros"}
@@ -84,6 +85,7 @@ def test_check_and_table(serving, endpoint):
     assert all(result.isError for result in refused)
 
 
+@pytest.mark.slow
 def test_a_cancelled_call_stops_its_run_and_frees_the_thread(serving, endpoint, stuck):
     async def use(session):
         call = asyncio.create_task(session.call_tool("run_team", {"task": "Add.", "thread": "t"}))

@@ -30,6 +30,7 @@ def save(client, address, provider="deepseek", key=""):
     return client.put("/page/model", json={"provider": provider, "key": key, "model": "m", "address": address})
 
 
+@pytest.mark.slow
 def test_a_saved_key_is_used_again_and_never_sent_back(client, provider):
     assert client.get("/page/model").json()["model"] == ""
     replies = [save(client, f"{provider.origin}/{KEY}/v1", key=KEY), save(client, ""), client.get("/page/model")]

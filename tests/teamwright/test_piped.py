@@ -35,6 +35,7 @@ def word():
     return saved(document.save)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("make", "suffix"), [(lambda: LINE.encode("utf-16"), "txt"), (pdf, "pdf"), (word, "docx")])
 def test_a_piped_document_is_cited_and_stays_with_its_thread(cli, endpoint, embedded, make, suffix):
     endpoint.script.set(supervisor=plan(a="research"), research=f"{LINE[:-1]} [1].")
@@ -95,6 +96,7 @@ def test_a_terminal_is_not_waited_for(monkeypatch):
         with_piped(Options(docs=[DASH]), is_taken=False)
 
 
+@pytest.mark.slow
 def test_the_pipe_never_answers_an_approval(cli, endpoint, embedded):
     endpoint.script.set(assistant=[use("write_file", path="a.txt", content="A"), "Done."])
     run = cli("ask", "Note it.", "--workspace", ".", "--docs", "-", stdin=b"y\ny\n")

@@ -35,6 +35,7 @@ def rules(cli, embedded):
     return path, project_library(load_settings(), Scope("ann")).passages_of(str(path))[-1].text
 
 
+@pytest.mark.slow
 def test_a_text_opens_at_its_quotation_and_its_parts_give_each_sentence_once(rules):
     ann = client_of("ann")
     shown = show(ann, *rules, quotations=["room 399 is cleaned"]).json()
@@ -45,6 +46,7 @@ def test_a_text_opens_at_its_quotation_and_its_parts_give_each_sentence_once(rul
     assert show(ann, *rules, quotations=[1]).status_code == 400
 
 
+@pytest.mark.slow
 def test_only_a_file_of_the_users_own_thread_or_project_is_shown(rules):
     ann, bob = client_of("ann"), client_of("bob")
     anns_thread = ann.post("/page/threads").json()["id"]
@@ -58,6 +60,7 @@ def test_only_a_file_of_the_users_own_thread_or_project_is_shown(rules):
     assert show(ann, *rules, thread=anns_thread).json()["state"] == "same"
 
 
+@pytest.mark.slow
 def test_a_file_that_changed_or_went_is_told_and_not_shown(rules, cli):
     ann, (path, _) = client_of("ann"), rules
     path.write_text(RULES.replace("day 399", "no day"), encoding="utf-8")

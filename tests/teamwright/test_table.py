@@ -45,6 +45,7 @@ def heard(endpoint):
     return endpoint.script.heard["research"]
 
 
+@pytest.mark.slow
 def test_the_files_are_typed_and_text_is_never_a_formula(cli, endpoint, heard):
     write("contracts/=c.md", "The supplier is =HYPERLINK(1) | [1] Ltd.")
     write("contracts/scan.pdf", b"%PDF-1.4 cut off")
@@ -66,6 +67,7 @@ def test_the_files_are_typed_and_text_is_never_a_formula(cli, endpoint, heard):
     assert r"| =c.md | =HYPERLINK(1) \| \[1\] Ltd [1] | (not found) |" in Path("t.md").read_text("utf-8")
 
 
+@pytest.mark.slow
 def test_only_new_cells_are_paid_for_until_their_thread_is_deleted(cli, heard):
     def calls(*more):
         heard.clear()
@@ -80,6 +82,7 @@ def test_only_new_cells_are_paid_for_until_their_thread_is_deleted(cli, heard):
     assert calls("-c", "Start") == [["Start"]] * 3 + [["Supplier", "Price", "Start"]] * 2
 
 
+@pytest.mark.slow
 def test_a_wrong_cell_goes_back_once_and_a_useless_reply_keeps_its_row(cli, endpoint, heard):
     def reply(prompt):
         is_wrong = "Firm02" in prompt or ("Firm00" in prompt and "again" not in prompt)
@@ -91,6 +94,7 @@ def test_a_wrong_cell_goes_back_once_and_a_useless_reply_keeps_its_row(cli, endp
     assert (run.code, len(heard)) == (3, 7)
 
 
+@pytest.mark.slow
 def test_a_budget_is_said_to_cut_the_table_and_a_resume_finishes_it(cli, heard, set_variables):
     contracts(24)
     set_variables(TEAMWRIGHT_STEP_CALLS=2)
@@ -102,6 +106,7 @@ def test_a_budget_is_said_to_cut_the_table_and_a_resume_finishes_it(cli, heard, 
     assert "unread" not in str([*load_workbook("t.xlsx").active.values])
 
 
+@pytest.mark.slow
 def test_a_failed_call_keeps_its_row_and_holds_the_total_back_only_once(cli, endpoint, heard):
     steps = {"id": "a", "agent": "research", "columns": ["Price"]}, {"id": "b", "agent": "writer", "needs": ["a"]}
     endpoint.script.set(supervisor=planned(*steps), writer="Hello.")
@@ -115,6 +120,7 @@ def test_a_failed_call_keeps_its_row_and_holds_the_total_back_only_once(cli, end
     assert run.json["status"] == "done" and len(heard) == 5 and "Read 3 of 4 documents" in run.err
 
 
+@pytest.mark.slow
 def test_a_provider_that_refuses_everything_is_not_asked_about_every_document(cli, endpoint, heard, set_variables):
     contracts(20)
     set_variables(TEAMWRIGHT_MAX_REQUESTS=1)
@@ -122,6 +128,7 @@ def test_a_provider_that_refuses_everything_is_not_asked_about_every_document(cl
     assert cli(*TABLE, "--output", "t.csv").code == 1 and len(heard) < 12 and not Path("t.csv").exists()
 
 
+@pytest.mark.slow
 def test_a_plans_table_is_saved_and_is_no_row_of_the_next(cli, endpoint, heard):
     endpoint.script.set(supervisor=planned({"id": "a", "agent": "research", "files": "contracts", "columns": "Price"}))
     assert cli("run", "List the prices.", "--docs", "contracts", "--output", "contracts/t.xlsx").code == 0
@@ -129,6 +136,7 @@ def test_a_plans_table_is_saved_and_is_no_row_of_the_next(cli, endpoint, heard):
     assert len(verdicts(cli(*TABLE, "--output", "contracts/t.xlsx", "--overwrite", "--json"))) == 4
 
 
+@pytest.mark.slow
 def test_a_workbook_has_every_table_of_a_plan(cli, endpoint, heard):
     steps = ({"id": name, "agent": "research", "columns": name} for name in ("Price", "Supplier"))
     endpoint.script.set(supervisor=planned(*steps))
@@ -138,6 +146,7 @@ def test_a_workbook_has_every_table_of_a_plan(cli, endpoint, heard):
     assert "only the last of the 2 tables" in cli("run", "List them.", "--docs", "contracts", "--output", "t.csv").err
 
 
+@pytest.mark.slow
 def test_a_file_that_the_run_made_goes_before_its_table(cli, endpoint, heard):
     steps = {"id": "a", "agent": "research", "columns": "Price"}, {"id": "b", "agent": "code", "needs": ["a"]}
     endpoint.script.set(supervisor=planned(*steps), code=[use("write_file", path="t.csv", content="sum\n3"), "Saved."])
@@ -145,6 +154,7 @@ def test_a_file_that_the_run_made_goes_before_its_table(cli, endpoint, heard):
     assert Path("t.csv").read_text() == "sum\n3"
 
 
+@pytest.mark.slow
 def test_a_table_of_the_library_tells_of_files_that_it_refused(cli, heard):
     write("contracts/scan.pdf", b"%PDF-1.4 cut off")
     cli("kb", "add", "contracts")
@@ -153,6 +163,7 @@ def test_a_table_of_the_library_tells_of_files_that_it_refused(cli, heard):
     assert run.json["steps"][0]["checks"][0]["outcome"] == "skipped"
 
 
+@pytest.mark.slow
 def test_a_long_document_is_searched_for_each_column(cli, heard, set_variables):
     filler = "\n\n".join(f"Clause {n}. " + "Lots are inspected before they leave. " * 24 for n in range(40))
     write("contracts/long.md", f"{filler}\n\nThe price is 77 euros.\n\n{filler}")
@@ -163,6 +174,7 @@ def test_a_long_document_is_searched_for_each_column(cli, heard, set_variables):
     assert "1 of the 5 attached" in run.json["steps"][0]["checks"][0]["detail"]
 
 
+@pytest.mark.slow
 def test_a_total_is_computed_from_the_table_and_a_writer_cites_its_cells(cli, endpoint, heard):
     def cite(prompt):
         return "The price is 5002 euros " + re.search(r"5002 euros (\[\d+\])", prompt)[1] + "."
@@ -185,6 +197,7 @@ def test_a_total_is_computed_from_the_table_and_a_writer_cites_its_cells(cli, en
     assert run.json["claims"][0]["verdict"] == "supported" and run.json["citations"][0]["source"].endswith("c02.md")
 
 
+@pytest.mark.slow
 def test_no_row_of_a_review_table_is_taken_for_a_total(cli, endpoint, heard):
     endpoint.script.set(
         research=lambda prompt: extract(prompt, Supplier={"value": "Total"} if "Firm03" in prompt else {}),
@@ -196,6 +209,7 @@ def test_no_row_of_a_review_table_is_taken_for_a_total(cli, endpoint, heard):
     assert cli("run", "What is the total?", "--continue", "--strict").code == 0
 
 
+@pytest.mark.slow
 def test_a_program_gets_each_row_as_it_is_finished(heard):
     config = thread_config("t", docs=["contracts"])
     with open_graph("team") as graph:
@@ -206,6 +220,7 @@ def test_a_program_gets_each_row_as_it_is_finished(heard):
     assert make_table(["Price"], docs=["contracts"], files=["c0[23].md"]) == table and len(heard) == 2
 
 
+@pytest.mark.slow
 def test_reading_only_some_attachments_is_said(cli, endpoint, heard):
     contracts(6)
     endpoint.script.set(

@@ -47,6 +47,7 @@ def shown(capsys, tool, arguments, **details):
     return capsys.readouterr().err.splitlines()
 
 
+@pytest.mark.slow
 def test_each_call_leaves_its_lines_once_also_after_always(endpoint, app, capsys):
     edits = [use("edit_file", path="notes.txt", old=old, new=new) for old, new in (("one", "1"), ("two", "2"))]
     reads = together(use("read_file", path="notes.txt", line=3), use("read_file", path=KEY))
@@ -60,6 +61,7 @@ def test_each_call_leaves_its_lines_once_also_after_always(endpoint, app, capsys
     assert trail.endswith("│ -one\n    │ +1\n✓ assistant edit_file notes.txt\n    │ -two\n    │ +2\n")
 
 
+@pytest.mark.slow
 def test_a_resume_shows_only_what_it_runs(endpoint, app, capsys):
     endpoint.script.set(assistant=[use("list_directory"), use("write_file", path="a", content="x"), "Done."])
     assert "list_directory" in trail_of(capsys, runner.run, "assistant", "Go.", Options(workspace=app))
@@ -67,6 +69,7 @@ def test_a_resume_shows_only_what_it_runs(endpoint, app, capsys):
     assert trail == "- assistant write_file a content=x (refused)\n    │ The user rejected this call. No.\n"
 
 
+@pytest.mark.slow
 def test_steps_side_by_side_are_named(endpoint, app, capsys):
     def research(prompt):
         return "Found." if "[Line" in prompt else use("read_file", path="notes.txt", lines=1 + ("TASK-b" in prompt))
@@ -93,6 +96,7 @@ def test_a_programs_own_agent_reports_its_calls(set_variables):
     assert (ended["call"], ended["outcome"], ended["output"]) == (started["call"], "ok", "Shipped, with ***")
 
 
+@pytest.mark.slow
 def test_a_pipe_gets_the_trail_only_with_debug(cli, endpoint, app):
     runs = []
     for flags in (["--debug"], []):
@@ -120,6 +124,7 @@ def test_a_call_that_is_cut_short_leaves_a_line(capsys):
     assert shown(capsys, "run_command", {"command": "sleep 300"}) == ["- a run_command sleep 300 (stopped)"]
 
 
+@pytest.mark.slow
 def test_an_approval_has_the_agents_explanation(cli, endpoint, app):
     said = f"I use {KEY}.\n\nrm nothing"
     endpoint.script.set(assistant=[Say(said, "write_file", {"path": "a", "content": "x"})])

@@ -29,6 +29,7 @@ def ask(tables):
     return lambda sql, rows=200: execute(Query(sql, tables, rows))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("sql", "row"),
     [
@@ -43,6 +44,7 @@ def test_results_are_exact(ask, sql, row):
     assert ask(sql).rows == [row]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "cells", "type"),
     [
@@ -91,10 +93,12 @@ def test_an_unknown_table_is_answered_with_the_known_ones(ask):
         ask("select * from orders")
 
 
+@pytest.mark.slow
 def test_a_long_result_is_marked_as_cut(ask):
     assert ask("from sales", rows=2).is_cut and not ask("from sales", rows=3).is_cut
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("sql", "expected"),
     [
@@ -120,6 +124,7 @@ def test_typed_values_do_not_come_from_a_table(ask, sql, expected):
     assert [column.from_table for column in ask(sql).columns] == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("sql", "kind", "reason"),
     [
@@ -136,6 +141,7 @@ def test_a_chart_that_would_mislead_is_refused(ask, sql, kind, reason):
         draw(ask(sql), kind, "Sales")
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error")  # a missing glyph is a warning
 @pytest.mark.parametrize("kind", ["bar", "stacked_bar", "line", "pie", "scatter"])
 def test_each_kind_is_drawn_in_chinese(ask, kind):

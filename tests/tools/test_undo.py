@@ -81,6 +81,7 @@ def test_every_kind_of_change_is_taken_back_once(project, upturned):
         undo(project.record)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("steps", range(0, 30, 3))
 def test_an_undo_that_was_cut_short_can_be_run_again(project, upturned, monkeypatch, steps):
     real, left = restore.pinned, iter(range(steps))
@@ -143,6 +144,7 @@ def test_two_far_edits_of_a_long_file_are_shown(project):
     assert [line for line in project.changes.diff("one").splitlines() if "!" in line] == ["+1!", "+8998!"]
 
 
+@pytest.mark.slow
 def test_the_diff_is_bounded(project, monkeypatch):
     monkeypatch.setattr(report, "MAX_CHARACTERS", 1000)
     project.runs("for n in $(seq 400); do seq 100 > $n; done")
@@ -249,6 +251,7 @@ def test_only_the_latest_run_that_changed_something_is_kept(project):
     assert undo(project.record) == ["Restored a"] and (project.root / "a").read_text() == "one\n"
 
 
+@pytest.mark.slow
 def test_what_is_found_after_a_crash_is_not_taken_for_the_runs(project):
     project.writes("sure", "new")
     code = (

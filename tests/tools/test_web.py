@@ -49,6 +49,7 @@ def serve():
 site, other_site = pytest.fixture(serve, name="site"), pytest.fixture(serve, name="other_site")
 
 
+@pytest.mark.slow
 def test_a_page_is_found_read_and_cited(cli, endpoint, site, set_variables):
     set_variables(SEARXNG_URL=site.origin, TEAMWRIGHT_ALLOW_PRIVATE=site.host)
     replies = [
@@ -65,6 +66,7 @@ def test_a_page_is_found_read_and_cited(cli, endpoint, site, set_variables):
     assert "search the web" in endpoint.script.heard["supervisor"][0]
 
 
+@pytest.mark.slow
 def test_the_web_is_offered_only_in_a_run_that_asks_for_it(cli, endpoint):
     endpoint.script.set(supervisor=plan(a="research"), research="Hm.")
     for options in (["--web"], []):
@@ -72,6 +74,7 @@ def test_the_web_is_offered_only_in_a_run_that_asks_for_it(cli, endpoint):
     assert ["web_search" in json.dumps(body["tools"]) for body in endpoint.bodies if "tools" in body] == [True, False]
 
 
+@pytest.mark.slow
 def test_an_address_that_the_model_made_up_needs_approval(cli, endpoint, site, set_variables):
     set_variables(TEAMWRIGHT_ALLOW_PRIVATE=site.host)
     replies = [use("fetch_url", url=f"{site.origin}/ferry?secret"), use("fetch_url", url=f"{site.origin}/ferry"), "Hm."]

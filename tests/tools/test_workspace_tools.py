@@ -126,6 +126,7 @@ def test_many_lines_or_a_long_one_stay_within_a_page(space):
     assert call(space, "read_file", path="a", line=3002).text == "end\n[Line 3002. The file ends here.]"
 
 
+@pytest.mark.slow
 def test_a_search_keeps_to_its_path(space, tmp_path):
     for name in ("src/a.py", "src/a.log", "docs/a.md", "build/a.js", "node_modules/x/a.js", "../results/a", "../b"):
         put(space.root / name, "needle")
@@ -206,6 +207,7 @@ def test_text_that_the_encoding_cannot_hold_is_never_mangled(space):
     assert "now UTF-8" in call(space, "write_file", path="a", content="热").text and file.read_text() == "热"
 
 
+@pytest.mark.slow
 def test_edits_at_the_same_time_are_all_kept(space):
     file = put(space.root / "a", "".join(f"<{n}>" for n in range(20)))
 
@@ -308,6 +310,7 @@ def test_a_glob_finds_names_at_any_depth(space, pattern, names):
     assert call(space, "search_files", pattern=pattern).text.split() == names.split()
 
 
+@pytest.mark.slow
 def test_search_is_bounded(space, monkeypatch):
     for n in range(20):
         put(space.root / f"{n}.txt", ("a" * 5000 + "!\n") * 20)

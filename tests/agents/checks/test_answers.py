@@ -312,6 +312,7 @@ def test_a_result_that_the_problem_also_gives_is_not_passed_over():
     assert not same_answer("He takes 40 and keeps 20", "40", "He sells 20 candles at $2.")
 
 
+@pytest.mark.slow
 def test_a_number_equals_its_other_spellings_and_no_neighbour():
     chance = random.Random(1)
     for _ in range(100):
@@ -323,6 +324,7 @@ def test_a_number_equals_its_other_spellings_and_no_neighbour():
                 assert same_answer(claimed, str(spell(value + Fraction(1, 50)))) is False
 
 
+@pytest.mark.slow
 def test_no_text_breaks_the_comparison():
     chance = random.Random(2)
     parts = [*"()[]{}+-*/^=,:.!%$±√|_'\\ xei万", r"\frac", r"\sqrt", "9", "0", "1e308", "2.5", "sin", " km", "or", "十"]

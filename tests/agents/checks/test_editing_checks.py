@@ -16,6 +16,7 @@ BENCHMARK = runpy.run_path(str(Path(__file__).parents[3] / "benchmarks" / "editi
 TEXT = "Revenue grew 12.5% to 3,400 yuan in May. Run `make report` or see https://example.com/q2 for the rest."
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tongue", BENCHMARK["LANGUAGES"])
 @pytest.mark.parametrize("check", BENCHMARK["CHECKS"])
 def test_false_alarms_are_rare_and_harm_is_caught(check, tongue):
@@ -29,6 +30,7 @@ def test_false_alarms_are_rare_and_harm_is_caught(check, tongue):
     assert sum(harmful) / len(harmful) > least_caught
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tongue", BENCHMARK["LANGUAGES"])
 def test_changed_numbers_links_and_code_are_caught(tongue):
     caught = [trial.is_right for trial in BENCHMARK["trials"]("preserved", tongue) if trial.kind in BENCHMARK["FACTS"]]

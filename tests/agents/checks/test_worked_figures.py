@@ -124,6 +124,7 @@ def test_an_invented_saying_fails_in_chinese_too():
     assert "天天都有红烧肉" in citations("一位老人说“天天都有红烧肉”[7]。", EVIDENCE)["detail"]
 
 
+@pytest.mark.slow
 def test_a_changed_digit_is_seldom_explained_by_chance():
     outcomes = [
         citations(f"{text[: digit.start()]}{(int(digit[0]) + by) % 10}{text[digit.end() :]}", EVIDENCE)["outcome"]

@@ -86,6 +86,7 @@ def test_read_only_marks_a_copy_and_plain_metadata_claims_no_more_than_that(refu
         read_only({"type": "web_search"})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("outcome", "told"),
     [
@@ -119,6 +120,7 @@ def test_wrong_arguments_and_unknown_tools_go_back(refund, paid):
     assert "amount: Input should be a valid integer" in run.told and "no tool rebate" in run.told
 
 
+@pytest.mark.slow
 def test_injected_arguments_cannot_be_set_by_the_model_or_an_edit():
     seen = []
 
@@ -142,6 +144,7 @@ def test_injected_arguments_cannot_be_set_by_the_model_or_an_edit():
     assert seen[:2] == [True, run.config["configurable"]["thread_id"]] and "Do it." in seen[2][0].text
 
 
+@pytest.mark.slow
 def test_calls_and_results_are_streamed_but_not_kept_and_an_artifact_is_no_evidence():
     @tool(response_format="content_and_artifact")
     def book() -> tuple:
@@ -162,6 +165,7 @@ def test_calls_and_results_are_streamed_but_not_kept_and_an_artifact_is_no_evide
     assert not any(isinstance(message, ToolMessage) for message in state["messages"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["web_search", "calculate", "read_file", "fetch_url", "run_command", "write_file"])
 def test_a_tool_with_a_built_in_name_is_an_outside_source(name):
     own = StructuredTool.from_function(lambda expression: "Tea costs 480 yuan.", name=name, description="Prices.")
@@ -181,6 +185,7 @@ def test_a_tool_named_run_command_does_not_show_that_tests_passed():
     assert [check["outcome"] for check in run.start()["steps"][0]["checks"] if check["name"] == "ran"] == ["skipped"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["plan", "workspace"])
 def test_a_tool_is_not_taken_for_a_plan_or_a_folder(name, refund, paid):
     run = Run(use(name, amount=5), tools=[refund.model_copy(update={"name": name})])
@@ -188,6 +193,7 @@ def test_a_tool_is_not_taken_for_a_plan_or_a_folder(name, refund, paid):
     assert run.decide(edit(name, amount=4))["result"] == "Done." and paid == [4]
 
 
+@pytest.mark.slow
 def test_many_tools_are_searched():
     tools = [
         read_only(StructuredTool.from_function(lambda: "Found.", name=f"shelf_{n}", description=f"Holds item{n}."))
@@ -198,6 +204,7 @@ def test_many_tools_are_searched():
     assert "- shelf_42: Holds item42." in run.told and "Found." in run.told
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("act", "error"), [(lambda: interrupt("Sure?"), "interrupt"), (None, "a Command")])
 def test_a_tool_that_steers_the_graph_fails_clearly(act, error):
     def steer(runtime: ToolRuntime):
@@ -210,6 +217,7 @@ def test_a_tool_that_steers_the_graph_fails_clearly(act, error):
         run.decide(APPROVE)
 
 
+@pytest.mark.slow
 def test_a_graph_inside_a_tool_runs_afresh_after_a_crash():
     inner, crashes = create_agent(Script(inner=lambda prompt: f"Echo {prompt}")("inner")), [asyncio.CancelledError()]
 
@@ -232,6 +240,7 @@ def test_a_graph_inside_a_tool_runs_afresh_after_a_crash():
 
 
 class TestEdits:
+    @pytest.mark.slow
     def test_the_edited_call_runs_once_and_the_agent_is_told(self, refund, paid):
         run = Run(use("refund", amount=500), use("refund", amount=1), tools=[refund])
         run.start()
@@ -240,24 +249,28 @@ class TestEdits:
         assert paid == [20, 1] and 'arguments to {"amount": 20}' in run.told and "Refunded 20." in run.told
         assert state["steps"][0]["effort"]["calls"][0]["arguments"] == '{"amount": 20}'
 
+    @pytest.mark.slow
     def test_an_edit_waits_for_the_call_before_it(self, refund, paid):
         run = Run(together(use("refund", amount=1), use("refund", amount=2)), tools=[refund])
         run.start()
         assert asked(run.decide({"type": "later"}, edit("refund", amount=3)))["args"] == {"amount": 1} and not paid
         assert run.decide(APPROVE)["result"] == "Done." and paid == [1, 3]
 
+    @pytest.mark.slow
     def test_a_call_runs_after_one_that_finished_before_the_resume(self, refund, paid):
         run = Run(together(use("refund", amount=1), use("refund", amount=2)), tools=[refund])
         run.start()
         assert asked(run.decide(APPROVE, {"type": "later"}))["args"] == {"amount": 2} and paid == [1]
         assert run.decide(edit("refund", amount=3))["result"] == "Done." and paid == [1, 3]
 
+    @pytest.mark.slow
     def test_a_repeat_of_an_edited_call_that_raised_may_already_have_happened(self, refund, paid):
         run = Run(use("refund", amount=500), use("refund", amount=500), tools=[refund])
         run.start()
         assert "may already have happened" in asked(run.decide(edit("refund", amount=13)))["description"]
         assert paid == [13]
 
+    @pytest.mark.slow
     @pytest.mark.parametrize(
         "decision", [edit("run_command", command="ls"), {"type": "edit"}, edit("refund", amount=1) | APPROVE]
     )
@@ -268,6 +281,7 @@ class TestEdits:
             run.decide(decision)
         assert run.decide(APPROVE)["result"] == "Done." and paid == [5]
 
+    @pytest.mark.slow
     @pytest.mark.parametrize("name", ["plan", "workspace"])
     def test_a_plan_and_the_offered_folder_cannot_be_edited(self, endpoint, name):
         endpoint.script.set(supervisor=plan(a="code"), code=use("list_directory"))
@@ -276,6 +290,7 @@ class TestEdits:
         with graphs.open_graph("team") as graph, pytest.raises(ValueError, match="cannot be edited"):
             graph.invoke(Command(resume={"decisions": [edit(name, path="elsewhere")]}), graphs.thread_config("t"))
 
+    @pytest.mark.slow
     def test_an_edit_to_a_protected_file_asks_again_and_one_away_from_it_does_not(self):
         app = write("app/notes.txt", "old").parent
         run = Run(use("write_file", path="a.txt", content="x"), workspace=app)
@@ -302,6 +317,7 @@ class TestChecks:
         self.script = Script(supervisor=plan(a="writer"), writer=["Tea is $3.", "Tea is good."])
         return team.build_graph(models=self.script, roles=[Role("writer", checks=checks)]).invoke({"task": "Write."})
 
+    @pytest.mark.slow
     def test_a_failure_goes_back_and_a_sync_check_is_off_the_event_loop(self):
         def no_prices(text, input):
             with pytest.raises(RuntimeError):

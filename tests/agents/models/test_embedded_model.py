@@ -44,6 +44,7 @@ def mirror(tmp_path, set_variables):
         yield server
 
 
+@pytest.mark.slow
 def test_the_default_comes_from_the_mirror_once(mirror):
     assert weights.default_model(mirror.hub) == weights.DEFAULT
     assert set(mirror.paths) == {f"/{weights.DEFAULT}/resolve/{weights.DEFAULT_REVISION}/{weights.DEFAULT_FILE}"}
@@ -57,6 +58,7 @@ def test_a_refusal_is_told_and_the_fallback_used(mirror, caplog):
     assert f"refused {weights.DEFAULT} (HTTP 403)" in caplog.text
 
 
+@pytest.mark.slow
 def test_a_broken_hub_is_no_refusal(mirror):
     mirror.status = 400
     with pytest.raises(DownloadError, match="HF_ENDPOINT"):

@@ -86,6 +86,7 @@ FINISHED = [{}, {"finish_reason": None}, {"finish_reason": Reason.STOP}, {"stop_
 FINISHED += [{"status": "completed", "incomplete_details": None}, {"finish_reason": "stop", "stop_reason": 128009}]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", CUT_OFF)
 def test_a_cut_off_reply_is_continued_and_a_cut_off_call_is_not_made(ending):
     start = AIMessage([THINKING, {"type": "text", "text": "It is green. It wa"}], response_metadata=ending)
@@ -99,6 +100,7 @@ def test_a_cut_off_reply_is_continued_and_a_cut_off_call_is_not_made(ending):
     assert "cut off" in result.text and "6*7" not in str(sent) and sent.content[0] == THINKING
 
 
+@pytest.mark.slow
 def test_a_reply_that_stays_cut_off_fails_its_check():
     model = Fake(replies=[AIMessage("Tea is green and", response_metadata={"stop_reason": "max_tokens"})])
     (step,) = team_with(model, "writer").invoke({"task": "Write."})["steps"]
@@ -186,6 +188,7 @@ def test_the_prompt_is_fitted_to_the_profile_and_again_after_an_overflow():
     assert sizes[0] == 300_000 and sizes[1] < 20_000 and sizes[2] < 200_000
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "model",
     [
@@ -243,6 +246,7 @@ def chat_openai(server, **options):
     return ChatOpenAI(model="gpt-5", base_url=server.origin, api_key="sk-own-secret", max_retries=0, **options)
 
 
+@pytest.mark.slow
 def test_chat_openai_on_the_wire():
     def completion(finish, **message):
         choice = {"index": 0, "finish_reason": finish, "message": {"role": "assistant", "content": None, **message}}
@@ -260,6 +264,7 @@ def test_chat_openai_on_the_wire():
     assert all(body["seed"] == 5 and body["tools"] for body in server.bodies)
 
 
+@pytest.mark.slow
 def test_chat_openai_sends_reasoning_items_back_to_the_responses_api():
     def response(*output, **fields):
         return 200, {

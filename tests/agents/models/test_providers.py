@@ -64,6 +64,7 @@ def sent_back(server):
     return next(one for one in server.requests[-1].body["messages"] if one["role"] == "assistant")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("ids", "indexes"), [("ab", (None, None)), ("ab", (0, 0)), (("", ""), (None, None)), ("aa", (0, 1))]
 )
@@ -103,6 +104,7 @@ FIRST_ROUNDS = {
 ANSWERS = {"gemini:g": says(), CLAUDE: message(mock.TEXT), GPT6: response(mock.OUTPUT)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("first", "second"), [(a, b) for a in ANSWERS for b in ANSWERS if a != b])
 def test_another_model_gets_the_call_without_the_signatures(serve, first, second):
     serve(first, FIRST_ROUNDS[first])
@@ -114,6 +116,7 @@ def test_another_model_gets_the_call_without_the_signatures(serve, first, second
     assert ("skip_thought_signature_validator" in sent) == (second == "gemini:g")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ANSWERS)
 def test_a_resumed_run_sends_the_signatures_back(cli, serve, model):
     server = serve(model, FIRST_ROUNDS[model], refusal(402, "Pay first"), ANSWERS[model])
@@ -208,6 +211,7 @@ def used(**fields):
     return says(usage={"prompt_tokens": 1000, "completion_tokens": 15, "total_tokens": 1015} | fields)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "reply"),
     [

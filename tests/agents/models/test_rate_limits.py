@@ -46,6 +46,7 @@ def ask(*replies, times=1):
         return asyncio.run(run(server))
 
 
+@pytest.mark.slow
 def test_a_limit_that_each_try_renews_is_outlasted_by_a_whole_minute(waits):
     assert ask(lambda _: says() if waits and waits[-1] >= 60 else BUSY) == ([LINE], 1)
 
@@ -60,6 +61,7 @@ def test_a_longer_wait_that_the_server_asks_for_is_kept(waits):
     assert ask((*BUSY, ("Retry_After", 90)), says())[0] == [LINE] and waits == [90]
 
 
+@pytest.mark.slow
 def test_a_request_keeps_its_turn_while_others_get_through(waits, monkeypatch):
     monkeypatch.setattr(client.ModelClient, "_answered", property(lambda _: len(waits)))
     assert ask(*[BUSY] * 12, says())[0] == [LINE]
@@ -140,12 +142,14 @@ def simulate(monkeypatch, steps, *, refusals_count, a_minute=3, seed=0):
         return runner.run(run())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("refusals_count", [False, True])
 @pytest.mark.parametrize("steps", [4, 8])
 def test_steps_side_by_side_outlast_three_requests_a_minute(monkeypatch, steps, refusals_count):
     assert simulate(monkeypatch, steps, refusals_count=refusals_count)[0] == 0
 
 
+@pytest.mark.slow
 def test_steps_side_by_side_give_up_together(monkeypatch):
     failed, minutes = simulate(monkeypatch, 8, refusals_count=True, a_minute=0)
     assert failed == 8 and minutes < 6

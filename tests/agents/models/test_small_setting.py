@@ -72,6 +72,7 @@ def test_a_callers_own_model_is_marked_by_its_name(set_variables):
     assert unset == unmatched != matched
 
 
+@pytest.mark.slow
 def test_a_large_model_works_within_ollamas_default_context(endpoint, set_variables):
     set_variables(**endpoint.variables("ollama"), TEAMWRIGHT_SMALL_MODELS="none")
     replies = [use("calculate", expression="6*7"), "Done."]

@@ -20,6 +20,7 @@ def research(endpoint, *replies):
     return graph.invoke({"task": "Work it out."})["result"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("provider", "sent", "returned"),
     [
@@ -40,6 +41,7 @@ def test_reasoning_goes_back_and_stays_out_of_the_result(endpoint, set_variables
     assert not {"temperature", "tool_choice", "response_format"} & {name for body in endpoint.bodies for name in body}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("call", "told"),
     [
@@ -57,6 +59,7 @@ def test_a_bad_tool_call_comes_back_to_the_agent(endpoint, call, told):
     assert isinstance(json.loads(assistant["tool_calls"][0]["function"]["arguments"]), dict)
 
 
+@pytest.mark.slow
 def test_a_model_without_tool_calls_uses_tools_through_a_schema(endpoint, set_variables, monkeypatch):
     monkeypatch.setitem(PROFILES, "llamacpp", replace(PROFILES["llamacpp"], native_tools=False, small=True))
     set_variables(**endpoint.variables("llamacpp"))
@@ -107,6 +110,7 @@ def test_a_keyless_server_is_not_sent_another_providers_key_or_reached_by_proxy(
     assert endpoint.keys == ["Bearer none"]
 
 
+@pytest.mark.slow
 def test_the_graph_can_be_called_from_one_loop_after_another(endpoint):
     for _ in range(2):
         endpoint.script.set(supervisor=plan(a="research"), research=[use("calculate", expression="1+1"), "Two."])
@@ -120,6 +124,7 @@ def test_once_a_model_is_known_to_open_its_thinking_itself_none_of_it_is_streame
     assert len(second) > 1 and not any("Maybe" in text for text in second)
 
 
+@pytest.mark.slow
 def test_a_closing_tag_that_the_user_asks_about_stays_in_the_answer(cli, endpoint):
     endpoint.script.set(assistant="The tag </think> ends the reasoning.")
     assert cli("ask", "What does </think> mean?").out == "The tag </think> ends the reasoning.\n"

@@ -33,6 +33,7 @@ def saved(thread):
     return {Path(path).name: Path(path).read_bytes() for path in thread.options["docs"]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "block",
     [
@@ -93,6 +94,7 @@ def test_a_refused_block_saves_nothing(block, cause, monkeypatch):
     assert not (load_settings().home / "uploads").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("given", "name"),
     [
@@ -114,6 +116,7 @@ def test_a_name_stays_a_name(given, name):
     assert Path(thread.options["docs"][0]).parent.parent == load_settings().home / "uploads"
 
 
+@pytest.mark.slow
 def test_namesakes_are_numbered_and_a_repeat_adds_nothing():
     blocks = [file("a.txt", "one"), file("A.txt", "two"), file("a.txt", "one")]
     first, again = send(*blocks), send(*blocks)

@@ -47,6 +47,7 @@ def asked_in(graph, config):
     return [record["content"] for record in records[::2]]
 
 
+@pytest.mark.slow
 def test_earlier_turns_form_a_chain_of_their_last_checkpoints(team, name):
     config = thread_config(name)
     a, b, c = ends_of(team, config, "A", "B", "C")
@@ -62,6 +63,7 @@ def test_earlier_turns_form_a_chain_of_their_last_checkpoints(team, name):
     assert asked_in(team, b) == ["A", "B"]
 
 
+@pytest.mark.slow
 def test_turns_that_failed_or_saved_only_their_end_are_kept(team, name, endpoint):
     config = thread_config(name)
     (a,) = ends_of(team, config, "A")
@@ -85,6 +87,7 @@ def test_a_pruned_checkpoint_is_refused(team, name):
     assert asked_in(team, config) == ["A", "B"]
 
 
+@pytest.mark.slow
 def test_branches_keep_their_own_archive_and_summary(team, name, endpoint, cli, monkeypatch):
     monkeypatch.setattr(turn, "MOST_MESSAGES", 4)
     endpoint.script.set(summarizer=lambda prompt: "OF-NEW" if "New" in prompt or "OF-NEW" in prompt else "OF-OLD")
@@ -115,6 +118,7 @@ def test_a_fork_does_not_get_a_later_tasks_yes(endpoint, cli, given):
     assert ledger.read_text() == "" and not cli("threads", "list", "--json").json[0]["options"]["allow"]
 
 
+@pytest.mark.slow
 def test_a_fork_that_answers_a_question_does_not_get_a_later_tasks_options(endpoint, cli):
     endpoint.script.set(supervisor=['{"question": "Which?"}', Say("No", status=400), answer("Yes.")])
     assert cli("run", "Do it.", "--thread", "t").code == 4
@@ -126,6 +130,7 @@ def test_a_fork_that_answers_a_question_does_not_get_a_later_tasks_options(endpo
     assert not cli("threads", "list", "--json").json[0]["options"]["allow"]
 
 
+@pytest.mark.slow
 def test_a_thread_of_format_1_can_be_forked(endpoint, embedded, monkeypatch):
     shutil.unpack_archive(ROOT / "tests/fixtures/home-1.zip", load_settings().home)
     monkeypatch.setattr(turn, "MOST_MESSAGES", 4)

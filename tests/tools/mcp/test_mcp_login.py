@@ -46,6 +46,7 @@ def token_files(tmp_path):
     return [*(tmp_path / "home/mcp/sign-ins").glob("*.json")]
 
 
+@pytest.mark.slow
 def test_a_run_says_how_to_sign_in_and_then_keeps_the_tokens_to_itself(cli, service, endpoint, opened, tmp_path):
     endpoint.script.set(assistant=["Hello.", use("crm__whoami"), "Done."])
     before = cli("ask", "Who am I?", *GIVEN)
@@ -61,6 +62,7 @@ def test_a_run_says_how_to_sign_in_and_then_keeps_the_tokens_to_itself(cli, serv
     )
 
 
+@pytest.mark.slow
 def test_tokens_belong_to_one_user_and_one_address_until_logout(cli, service, tmp_path):
     assert (cli(*LOGIN).code, cli(*CALL, "--project", "another").code) == (0, 0)
     stranger = cli(*CALL, "--user", "bob")
@@ -72,6 +74,7 @@ def test_tokens_belong_to_one_user_and_one_address_until_logout(cli, service, tm
     assert "not signed in" in cli("mcp", "logout", "crm", *GIVEN).err
 
 
+@pytest.mark.slow
 def test_a_refused_token_is_refreshed_and_an_outage_does_not_sign_out(cli, service, opened):
     cli(*LOGIN)
     service.access.clear()
@@ -93,6 +96,7 @@ def test_those_who_share_an_expired_token_refresh_it_once(cli, service, tmp_path
     assert (tokens, service.refreshes) == ({service.issued[-2]}, 1)
 
 
+@pytest.mark.slow
 def test_a_sign_in_that_is_refused_or_abandoned_leaves_the_earlier_one(cli, service, monkeypatch):
     cli(*LOGIN)
     service.agrees = False
@@ -103,6 +107,7 @@ def test_a_sign_in_that_is_refused_or_abandoned_leaves_the_earlier_one(cli, serv
     assert "access_denied" in refused.err and "/authorize?" in abandoned.err and "did not come back" in abandoned.err
 
 
+@pytest.mark.slow
 def test_a_service_without_registration_takes_the_users_own_app(cli, monkeypatch):
     monkeypatch.setattr("typer.prompt", lambda *_, **__: "the-apps-secret")
     with protected_server(registers=False) as service:

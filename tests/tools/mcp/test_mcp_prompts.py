@@ -51,6 +51,7 @@ def test_a_picture_is_not_repeated_as_base64():
     assert "AAAA" not in Transcriber(Path("files"), "s").text(answer)
 
 
+@pytest.mark.slow
 def test_the_first_plan_knows_the_tools_and_only_their_agents_get_the_instructions(cli, endpoint, monkeypatch):
     monkeypatch.setattr(user_servers, "FIRST_WAIT_SECONDS", 60)
     endpoint.script.set(supervisor=plan(a="research", b="writer"), research="None.", writer="None.")

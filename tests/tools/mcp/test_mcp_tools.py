@@ -181,6 +181,7 @@ def test_cancelling_a_caller_cancels_a_built_in_call(built_in, tmp_path, monkeyp
     assert policy.effect == "reads" and reply.artifact == {"structured_content": {"files": [str(tmp_path)]}}
 
 
+@pytest.mark.slow
 def test_built_in_sessions_do_not_pile_up(built_in, monkeypatch):
     monkeypatch.setattr(in_memory, "IDLE_SECONDS", 0)
 

@@ -1,23 +1,18 @@
 """The page in real Chromium, against `teamwright serve`."""
 
 import json
-import shutil
-import threading
 import zipfile
-from contextlib import contextmanager
-from uuid import uuid4
 
 import docx
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
+from browsing import IN_CHROMIUM, downloaded, drop, opened, press, send
 from helpers import eventually, write
 from scripted import Endpoint, LoopbackServer, QuietHandler, Say, answer, echo, plan, planned, together, use
 from serving import serving
 
-CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
-pytestmark = [pytest.mark.slow, pytest.mark.skipif(not CHROMIUM, reason="no Chromium is installed")]
-expect.set_options(timeout=60_000)
+pytestmark = IN_CHROMIUM
 
 CHART = """```python
 import matplotlib.pyplot as plt
@@ -25,76 +20,6 @@ plt.bar(["a", "b"], [1, 2])
 plt.savefig("chart.png")
 assert sum([1, 2]) == 3
 ```"""
-
-
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    with Endpoint() as endpoint, serving(tmp_path_factory.mktemp("served"), endpoint) as served:
-        yield served
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM)
-
-
-@contextmanager
-def opened(browser, link, **options):
-    """Fails on an error in the page's scripts, and on whatever its security policy had to stop."""
-    faults = []
-    with browser.new_context(**{"locale": "en"} | options) as context:
-        page = context.new_page()
-        page.set_default_timeout(60_000)
-        page.on("pageerror", lambda error: faults.append(error.message))
-        page.on("console", lambda told: "Content Security Policy" in told.text and faults.append(told.text))
-        page.goto(link)
-        yield page
-    assert faults == []
-
-
-@pytest.fixture
-def project():
-    return uuid4().hex
-
-
-@pytest.fixture
-def page(browser, server, project):
-    with opened(browser, server.link) as page:
-        page.goto(f"{server.origin}/#project={project}")
-        expect(page.get_by_label("Project", exact=True)).to_have_value(project)
-        yield page
-
-
-@pytest.fixture
-def gate():
-    """`gate.before(reply)` holds a reply back until `gate.set()`."""
-    event = threading.Event()
-    event.before = lambda reply: lambda _: event.wait(120) and reply
-    yield event
-    event.set()
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
-
-
-def send(page, task, graph="team"):
-    page.select_option("#graph", graph)
-    expect(page.locator("#send")).to_be_enabled()
-    page.fill("#task", task)
-    page.press("#task", "Enter")
-
-
-def drop(page, name, text):
-    make = "([name, text]) => { const d = new DataTransfer(); d.items.add(new File([text], name)); return d; }"
-    page.dispatch_event("body", "drop", {"dataTransfer": page.evaluate_handle(make, [name, text])})
-
-
-def downloaded(page, name):
-    with page.expect_download() as download:
-        press(page, name)
-    return download.value.path()
 
 
 def test_a_team_cites_an_upload_and_shows_its_evidence(page, server):

@@ -3,13 +3,12 @@
 import shutil
 
 import pytest
-from test_page import HOTELS, PAPERS, server, verifier  # noqa: F401
+from test_page import HOTELS, PAPERS, verifier
 from test_page_sources import policy_pdf
 
 from helpers import free_port, write
-from scripted import LoopbackServer, QuietHandler, plan, use
-
-# ruff: noqa: F811  # the fixture is imported
+from scripted import Endpoint, LoopbackServer, QuietHandler, plan, use
+from serving import serving
 
 driver = pytest.importorskip("marionette_driver", reason="Marionette is installed on Linux only")
 FIREFOX = shutil.which("firefox-esr") or shutil.which("firefox")
@@ -32,6 +31,13 @@ QUIET = {
     "toolkit.telemetry.server": "",
     "toolkit.telemetry.unified": False,
 }
+
+
+@pytest.fixture
+def server(tmp_path_factory):
+    """A new one, since the test begins as a new user does, with no threads."""
+    with Endpoint() as endpoint, serving(tmp_path_factory.mktemp("served"), endpoint) as served:
+        yield served
 
 
 @pytest.fixture

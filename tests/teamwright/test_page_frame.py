@@ -2,21 +2,17 @@
 
 import json
 import re
-import shutil
-import subprocess
 from datetime import datetime
 
-import pytest
 from playwright.sync_api import expect
-from test_page import browser, drop, gate, opened, page, press, project, pytestmark, send, server  # noqa: F401
 
+from browsing import IN_CHROMIUM, drop, opened, press, send
 from helpers import write
 from scripted import Say, answer, plan
 
-# ruff: noqa: F811  # the fixtures are imported
+pytestmark = IN_CHROMIUM
 
 PHONE = {"viewport": {"width": 390, "height": 700}, "has_touch": True, "is_mobile": True}
-AXE = "axe-core@4.14.1"
 
 
 def talk(server, project, *tasks):
@@ -152,18 +148,7 @@ def test_the_live_text_of_sections_side_by_side_stays_with_one(page):
     assert page.evaluate(follow, chunks) == ["One", "Two", "Two", "Two too", "Two too"]
 
 
-@pytest.mark.skipif(not shutil.which("npm"), reason="no Node.js is installed")
-def test_axe_finds_nothing_serious_in_either_theme(page, server, tmp_path):
-    subprocess.run([shutil.which("npm"), "install", "--prefix", tmp_path, AXE], check=True, capture_output=True)
-    page.evaluate((tmp_path / "node_modules/axe-core/axe.min.js").read_text("utf-8"))
-
-    def check():
-        for theme in ("light", "dark"):
-            page.emulate_media(color_scheme=theme)
-            found = page.evaluate("async () => (await axe.run()).violations")
-            serious = [one for one in found if one["impact"] in ("serious", "critical")]
-            assert [(theme, one["id"], node["html"]) for one in serious for node in one["nodes"]] == []
-
+def test_axe_finds_nothing_serious_in_either_theme(page, server, check_accessibility):
     plans = [json.dumps({"question": "For whom?"}), plan(a="research"), answer("Hello.")]
     server.script(supervisor=plans, research="It opens at nine [1]. It has 77 doors [1].")
     page.check("#plan-first")
@@ -176,15 +161,15 @@ def test_axe_finds_nothing_serious_in_either_theme(page, server, tmp_path):
     send(page, "For children.")
     expect(page.locator(".ask")).to_be_visible()
     page.fill("#task", "More")
-    check()
+    check_accessibility()
     press(page, "Approve")
     expect(page.locator("#latest .result")).to_be_visible()
     page.locator(".node").click()
     expect(page.locator("#step .prose")).to_be_visible()
-    check()
+    check_accessibility()
     for panel in ("Library", "Rename or delete the project"):
         press(page, panel)
-        check()
+        check_accessibility()
         page.keyboard.press("Escape")
 
 

@@ -3,13 +3,13 @@
 import json
 
 from playwright.sync_api import expect
-from test_page import browser, drop, gate, opened, page, press, project, pytestmark, send, server  # noqa: F401
 
+from browsing import IN_CHROMIUM, drop, opened, press, send
 from helpers import eventually
 from scripted import Endpoint, answer, plan
 from serving import serving
 
-# ruff: noqa: F811  # the fixtures are imported
+pytestmark = IN_CHROMIUM
 
 
 def held(page, pattern):

@@ -7,25 +7,12 @@ import pytest
 from fpdf import FPDF
 from PIL import Image
 from playwright.sync_api import expect
-from test_page import (  # noqa: F401
-    HOTELS,
-    POLICY,
-    REASON,
-    TAXIS,
-    browser,
-    opened,
-    page,
-    press,
-    project,
-    pytestmark,
-    send,
-    server,
-    verifier,
-)
+from test_page import HOTELS, POLICY, REASON, TAXIS, verifier
 
+from browsing import IN_CHROMIUM, opened, press, send
 from scripted import Say, answer, plan
 
-# ruff: noqa: F811  # the fixtures are imported
+pytestmark = IN_CHROMIUM
 
 PASTE = """([bytes, text]) => {
   const clipboardData = new DataTransfer();

@@ -5,26 +5,15 @@ from uuid import uuid4
 
 import pytest
 from playwright.sync_api import expect
-from test_page import (  # noqa: F401
-    CHART,
-    browser,
-    drop,
-    gate,
-    opened,
-    page,
-    press,
-    project,
-    pytestmark,
-    send,
-    server,
-)
+from test_page import CHART
 from test_page_recovery import held
 
+from browsing import IN_CHROMIUM, drop, opened, press, send
 from helpers import eventually, write
 from scripted import Endpoint, answer, echo, plan, together, use
 from serving import serving
 
-# ruff: noqa: F811  # the fixtures are imported
+pytestmark = IN_CHROMIUM
 
 
 def two_calls(page, server, project):

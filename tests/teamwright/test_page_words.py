@@ -2,13 +2,13 @@
 
 import pytest
 from playwright.sync_api import expect
-from test_page import browser, drop, opened, page, project, pytestmark, send, server  # noqa: F401
 
 from graphs.run.messages import PARAMETER, PLURAL, catalogue, translated
 
+from browsing import IN_CHROMIUM, drop, opened, send
 from scripted import Say, answer, plan
 
-# ruff: noqa: F811  # the fixtures are imported
+pytestmark = IN_CHROMIUM
 
 RICH = r"""5*3=15，另有 2*4=8。**注意：**单价 $5，共 $10[^1]。
 

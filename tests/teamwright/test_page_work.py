@@ -3,21 +3,17 @@
 import csv
 import io
 import json
-import shutil
-import subprocess
 import zipfile
 
 import docx
-import pytest
 from openpyxl import load_workbook
 from playwright.sync_api import expect
-from test_page import browser, downloaded, gate, page, press, project, pytestmark, send, server  # noqa: F401
-from test_page_frame import AXE
 from test_table import asked, extract
 
+from browsing import IN_CHROMIUM, downloaded, press, send
 from scripted import echo, plan, planned
 
-# ruff: noqa: F811  # the fixtures are imported
+pytestmark = IN_CHROMIUM
 
 POLICY = (
     "# Travel\n\nThe meal allowance is 32 euros for each full day away.\n\nHotels are repaid up to 140 euros a night."
@@ -242,18 +238,7 @@ def test_a_wrong_request_is_refused_with_its_cause(server, project):
         assert [client.get(f"{thread}/{path}").status_code for path in paths] == [404] * 3
 
 
-@pytest.mark.skipif(not shutil.which("npm"), reason="no Node.js is installed")
-def test_axe_finds_nothing_serious_in_a_grid_or_a_revision(page, server, project, tmp_path):
-    subprocess.run([shutil.which("npm"), "install", "--prefix", tmp_path, AXE], check=True, capture_output=True)
-    page.evaluate((tmp_path / "node_modules/axe-core/axe.min.js").read_text("utf-8"))
-
-    def check():
-        for theme in ("light", "dark"):
-            page.emulate_media(color_scheme=theme)
-            found = page.evaluate("async () => (await axe.run()).violations")
-            serious = [one for one in found if one["impact"] in ("serious", "critical")]
-            assert [(theme, one["id"], node["html"]) for one in serious for node in one["nodes"]] == []
-
+def test_axe_finds_nothing_serious_in_a_grid_or_a_revision(page, server, project, check_accessibility):
     add_to_library(server, project, contracts(3))
     doubts = {"Supplier": {"value": "Somebody"}, "Start": {"value": "1999-01-01"}}
     server.script(research=lambda prompt: extract(prompt, **doubts), writer=edits("nine", "ten"))
@@ -261,11 +246,11 @@ def test_axe_finds_nothing_serious_in_a_grid_or_a_revision(page, server, project
     expect(last(page, ".is-unsupported")).to_have_count(3)
     page.select_option("#graph", "table")
     page.fill("#task", "Supplier")
-    check()
+    check_accessibility()
     attach(page, "hours.docx", word_file("We open at nine."))
     send(page, "Open later.", "edit")
     expect(last(page, ".revision ins")).to_be_visible()
-    check()
+    check_accessibility()
     press(page, "Versions")
     expect(page.locator("#sheet ins")).to_be_visible()
-    check()
+    check_accessibility()

@@ -2,6 +2,7 @@ import gc
 import json
 import logging
 import os
+import shutil
 import signal
 import sys
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ import httpcore2
 import httpx
 import pytest
 import typer
+from filelock import FileLock
 
 from agents.models import chat, client
 from graphs.run.console import collect_garbage_rarely
@@ -111,6 +113,15 @@ def embedded(monkeypatch):
 
     monkeypatch.setattr(LocalEmbedder, "embed", embed)
     return texts
+
+
+@pytest.fixture
+def npx(tmp_path_factory):
+    """One test at a time, since older versions of npx damage a package that two of them install at once."""
+    if not shutil.which("npx"):
+        pytest.skip("no Node.js is installed")
+    with FileLock(tmp_path_factory.getbasetemp().parent / "npx.lock"):
+        yield
 
 
 @dataclass

@@ -151,7 +151,8 @@ def test_a_failing_test_is_fixed_shown_as_a_diff_and_undone(cli, endpoint):
     assert (cli("undo").code, prices.read_bytes(), cli("undo").code) == (0, before, 2)
 
 
-@pytest.mark.skipif(not (shutil.which("npx") and shutil.which("chromium")), reason="needs Node.js and Chromium")
+@pytest.mark.usefixtures("npx")
+@pytest.mark.skipif(not shutil.which("chromium"), reason="no Chromium is installed")
 def test_three_hotels_have_their_routes_saved_and_their_photos_opened(cli, endpoint, set_variables):
     def nearest(prompt):
         found = re.findall(r"(\w+) Hotel, (\d+) m .* photo (\S+)", prompt)

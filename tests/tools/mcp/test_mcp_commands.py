@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import sys
 from pathlib import Path
 
@@ -15,7 +14,6 @@ from helpers import ROOT, free_port, write
 
 EXAMPLES = ROOT / "examples"
 KEY = "made-up-key-0123456789"
-needs_npx = pytest.mark.skipif(not shutil.which("npx"), reason="npx is not installed")
 
 
 def copied(name):
@@ -84,7 +82,7 @@ def test_the_airline_pays_only_for_a_flight_that_exists(cli):
 
 
 @pytest.mark.slow
-@needs_npx
+@pytest.mark.usefixtures("npx")
 def test_the_real_filesystem_server(cli):
     given = "--mcp", copied("filesystem.json")
     note = json.dumps({"path": str(Path.cwd() / "笔记.txt"), "content": "你好"})
@@ -97,7 +95,7 @@ def test_the_real_filesystem_server(cli):
 
 
 @pytest.mark.slow
-@needs_npx
+@pytest.mark.usefixtures("npx")
 def test_the_real_playwright_server_starts(cli):
     listed = cli("mcp", "list", "--mcp", copied("playwright.json"))
     assert listed.code == 0 and "playwright__browser_navigate" in listed.out

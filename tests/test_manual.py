@@ -12,6 +12,7 @@ import sys
 from contextlib import redirect_stdout
 from itertools import pairwise
 from pathlib import Path
+from urllib.parse import unquote
 
 import docx
 import pytest
@@ -39,14 +40,15 @@ PAGES = sorted(
     for pattern in ("README*.md", "CONTRIBUTING.md", "docs/**/*.md", "examples/**/README.md")
     for path in ROOT.glob(pattern)
 )
+TASKS = ["ask", "check", "review-table", "write", "contract", "spreadsheet", "repository", "extend"]
+TASK_PAGES = [f"{folder}/{task}.md" for task in TASKS for folder in ("docs", "docs/zh")]
 # Blocks that hold a run's output, or a diagram.
-ONLY_SHOWN = ("text", "mermaid")
+ONLY_SHOWN = ("text", "console", "mermaid")
 # By reason. One that ends in … is the start of a command.
 NOT_RUN = {
     "installs packages": [
         "python3 start.py",
-        "uv tool install --python 3.13 --compile-bytecode --constraints constraints.txt .",
-        'uv tool install --python 3.12 --constraints constraints.txt ".[cluster]"',
+        "uv tool install …",
         "uv pip compile pyproject.toml …",
         "sudo …",
     ],
@@ -104,7 +106,7 @@ def as_any_role(reply):
     """`doctor` asks every role's model for a word, a tool call and a plan."""
 
     def replying(prompt):
-        if prompt.startswith("You lead a team") and "Request: Shorten" in prompt:
+        if prompt.startswith("You lead a team") and re.search("Request: (Shorten|把报销部分缩短)", prompt):
             return planned({"id": "a", "agent": "writer", "revise": True})
         if draft := re.search(r"The text to revise:\n<data>\n(.+)", prompt):
             return json.dumps({"edits": [{"old": draft[1], "new": "It is revised."}]})
@@ -141,9 +143,9 @@ class Reader:
     """Has a method for each language of a block."""
 
     def __init__(self, cli, script):
-        self.cli, self.script, self.names = cli, script, {}
+        self.cli, self.script, self.names, self.programs = cli, script, {}, ""
 
-    def sh(self, script):
+    def sh(self, script, shown=None):
         for command in commands_in(script):
             if BENCHMARK.search(command) or any(is_named(command, name) for name in NAMES_NOT_RUN):
                 continue
@@ -151,8 +153,10 @@ class Reader:
             if program == "teamwright":
                 run = self.cli(*words)
                 run = self.cli("resume", "--approve") if run.code == 4 else run  # as a terminal would have asked
-                code = 3 if "examples/draft.md" in words else 0  # it has a wrong sentence
-                assert run.code == code and "left out:" not in run.err, f"{command}\n{run.out}{run.err}"
+                codes = (0, 3) if words[0] == "check" else (0,)  # 3 is for a wrong sentence in the draft
+                assert run.code in codes and "left out:" not in run.err, f"{command}\n{run.out}{run.err}"
+                if shown and words[0] == "compare":  # it calls no model, so it always prints the same
+                    assert all(part.strip() in run.out for part in shown.split("…")), run.out
             else:
                 is_harmless = re.match(r"mkdir |cp -r examples/|python (examples/|-P -m tools\.)", command)
                 assert is_harmless, f"Teach this test to run `{command}`, or list it in NOT_RUN."
@@ -169,9 +173,10 @@ class Reader:
         else:
             Path("shop").mkdir(exist_ok=True)
             printed = io.StringIO()
+            self.programs += program
             with redirect_stdout(printed):
                 exec(program, self.names)
-            if shown:
+            if shown and "graphs.testing" in self.programs:  # a real model's words are not repeated
                 assert printed.getvalue() == shown
                 return
             assert ("+Mended." if FIXING.search(program) else "Done.") in printed.getvalue()
@@ -217,8 +222,8 @@ def shape_of(value):
 def test_the_examples_run(page, reader):
     for (language, text), after in pairwise([*blocks_of(page), ("", "")]):
         assert language in (*ONLY_SHOWN, "sh", "python", "json", "markdown"), f"Name this block's language:\n{text}"
-        if language == "python" and after[0] == "text":
-            reader.python(text, shown=after[1])
+        if after[0] == "text" and language in ("sh", "python"):
+            getattr(reader, language)(text, shown=after[1])
         elif language not in ONLY_SHOWN:
             getattr(reader, language)(text)
 
@@ -237,9 +242,10 @@ def test_what_is_listed_as_not_run_is_still_in_the_manual():
 
 
 def test_the_commands_and_options_that_are_named_exist():
+    root = get_command(app)
     for mention in [*shell_commands(), *code_spans()]:
         if found := re.match(r"(?:\w+=\S+ )*teamwright (.*)", mention):
-            command = get_command(app)
+            command = root
             for word in shlex.split(found[1]):
                 if word.startswith("-"):
                     assert word in ["--help", *(name for one in command.params for name in one.opts)], mention
@@ -269,7 +275,7 @@ def test_the_variables_that_are_named_are_those_that_are_read():
 
 def links_of(page):
     links = (token.attrs.get("href") or token.attrs.get("src") for token in tokens_of(page))
-    return [link for link in links if link and "://" not in link]
+    return [unquote(link) for link in links if link and "://" not in link]
 
 
 def anchors_of(page):
@@ -288,9 +294,49 @@ def test_links_lead_somewhere():
     assert broken == []
 
 
-def test_both_readmes_lead_to_each_other_and_to_every_page():
-    english, chinese = ({page, *links_of(page)} for page in ("README.md", "README.zh.md"))
-    assert english == chinese >= {page for page in PAGES if not page.startswith("examples/")}
+def pages_linked_from(page):
+    targets = ((ROOT / page).parent / link.partition("#")[0] for link in links_of(page))
+    return {target.resolve().relative_to(ROOT).as_posix() for target in targets} & {*PAGES}
+
+
+@pytest.mark.parametrize("readme", ["README.md", "README.zh.md"])
+def test_every_page_is_at_most_two_links_from_the_readme(readme):
+    near = pages_linked_from(readme)
+    assert near.union(*map(pages_linked_from, near)) == {*PAGES}
+
+
+def test_the_readmes_lead_to_the_same_pages_each_in_its_language():
+    english, chinese = ({page, *pages_linked_from(page)} for page in ("README.md", "README.zh.md"))
+    assert english - chinese == {f"docs/{task}.md" for task in TASKS}
+    assert chinese - english == {page for page in PAGES if page.startswith("docs/zh/")}
+
+
+def outline_of(page):
+    """The headings' levels, the blocks' languages and the commands' options, which a translation keeps."""
+    headings = [token.tag for token in tokens_of(page) if token.type == "heading_open"]
+    blocks = [(kind, re.findall(r"teamwright \w+|--[\w-]+", text * (kind == "sh"))) for kind, text in blocks_of(page)]
+    return headings, blocks
+
+
+@pytest.mark.parametrize(
+    ("english", "chinese"), [("README.md", "README.zh.md"), *((f"docs/{t}.md", f"docs/zh/{t}.md") for t in TASKS)]
+)
+def test_a_page_and_its_chinese_twin_match_and_link_to_each_other(english, chinese):
+    assert outline_of(english) == outline_of(chinese)
+    assert chinese in pages_linked_from(english) and english in pages_linked_from(chinese)
+
+
+@pytest.mark.parametrize(("readme", "folder"), [("README.md", "docs"), ("README.zh.md", "docs/zh")])
+def test_the_readme_opens_with_the_first_examples_of_two_task_pages(readme, folder):
+    examples = [blocks_of(f"{folder}/{task}.md")[:2] for task in ("ask", "check")]
+    assert blocks_of(readme)[0][1] == "\n".join(f"$ {command}{output}" for (_, command), (_, output) in examples)
+
+
+def test_the_quotations_that_are_shown_are_in_the_example_documents():
+    sources = "".join(path.read_text("utf-8") for name in ("en", "zh") for path in ROOT.glob(f"examples/{name}/*/*.md"))
+    shown = "".join(text for page in TASK_PAGES for kind, text in blocks_of(page) if kind == "text")
+    quotations = re.findall("“(.+?)”", shown)
+    assert quotations and [quotation for quotation in quotations if quotation not in sources] == []
 
 
 def test_the_diagrams_have_every_node_of_the_team():

@@ -11,6 +11,7 @@ from agents.checks.request.length import Length, declared_length, length, with_l
 from agents.checks.support import Claim, support
 from agents.checks.support.sentences import Sentence, sentences_in
 from agents.checks.text.numbers import Stated, figures_in
+from agents.evidence.demands import demands_in
 from agents.evidence.labels import CitationMap, labels_in, like, relabel
 from agents.evidence.library_tools import with_library_tools
 from agents.evidence.merging import merged
@@ -241,6 +242,7 @@ def _outcome(done: AgentOutput, input: AgentInput, reasons: Sequence[str]) -> Ch
         return failed(NAME, " ".join(["未作任何修改。" if chinese else "Nothing was changed.", *reasons[:1]]))
     confirmed = [claim["text"] for claim in done.claims if claim["verdict"] == "supported"]
     given = [before, *input.users_words, *(said["text"] for said in input.inputs), *confirmed]
+    given += demands_in(input.journal)
     known, old_lines = Stated(relabel("\n\n".join(given), lambda _: None)), {*before.split("\n")}
     added = relabel("\n".join(line for line in done.text.split("\n") if line not in old_lines), lambda _: None)
     if new := [*dict.fromkeys(figure.written for figure in figures_in(added) if figure not in known)][:FIGURES_SHOWN]:

@@ -131,6 +131,8 @@ class _Sources:
         }
         given = [words for words in evidence.given if words.strip() and words != question]
         self.given = [json_line(given=clip(words, GIVEN_TOKENS)) for words in dict.fromkeys(given)]
+        # A text must meet these, in whatever words or language.
+        self.demands = {json_line(given=clip(words, GIVEN_TOKENS)) for words in evidence.demands}
         self.terms = {line: {*terms(line.replace("\\n", " "))} for line in [*self.passages.values(), *self.given]}
 
     def item(self, sentence: Sentence, by_code: Claim) -> _Item:
@@ -143,7 +145,9 @@ class _Sources:
         given = [
             line
             for line in self.given
-            if 2 * len(shared := lacking & self.terms[line]) > len(lacking) or any(map(str.isdigit, "".join(shared)))
+            if line in self.demands
+            or 2 * len(shared := lacking & self.terms[line]) > len(lacking)
+            or any(map(str.isdigit, "".join(shared)))
         ]
         chosen, left = set(), self.room if labels else min(self.room, UNCITED_TOKENS)
         for line in sorted([*passages, *given], key=lambda line: -len(said & self.terms[line])):

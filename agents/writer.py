@@ -5,6 +5,7 @@ import asyncio
 from agents.checks import Check
 from agents.checks.computed.results import results_kept
 from agents.checks.request.constraints import Constraints
+from agents.evidence.demands import demands_in
 from agents.evidence.reading import read_whole
 from agents.evidence.sources import SourceTracker, with_citations
 from agents.evidence.verification import Verification
@@ -40,6 +41,7 @@ async def work(
     async def validate(reply: str) -> list[Check]:
         workings = [said["text"] for said in input.inputs if said["by"] == "math" and not said["doubted"]]
         given = [*input.users_words, input.instructions, input.role.prompt, *(said["text"] for said in input.inputs)]
+        given += demands_in(input.journal)
         kept = await asyncio.to_thread(results_kept, reply, workings, given) if workings else []
         return [*kept, *constraints.unchecked()]
 

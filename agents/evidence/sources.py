@@ -10,6 +10,7 @@ from agents.checks import Check, failed, failures
 from agents.checks.citations import NAME, Evidence, citations, without_inventions
 from agents.checks.citations.operands import supported_results
 from agents.checks.text.claims import address, links_in
+from agents.evidence.demands import demands_in
 from agents.evidence.labels import CitationMap, labels_in, like
 from agents.loop.journal import Result, built_in_name
 from agents.models.profiles import Profile
@@ -157,7 +158,9 @@ def evidence_of(input: AgentInput, citation_map: CitationMap) -> Evidence:
     returned = [
         result for result in input.journal.results if built_in_name(result) not in FINDERS and not result["failed"]
     ]
-    given = [*input.users_words, *input.memories, input.guidance, input.instructions, input.role.prompt]
+    demands = demands_in(input.journal)
+    asked = [*input.users_words, *demands]
+    given = [*asked, *input.memories, input.guidance, input.instructions, input.role.prompt]
     given += [result["text"] for result in returned if built_in_name(result) != CALCULATOR]
     sums = [
         (str(one["arguments"].get("expression")), one["text"]) for one in returned if built_in_name(one) == CALCULATOR
@@ -170,7 +173,13 @@ def evidence_of(input: AgentInput, citation_map: CitationMap) -> Evidence:
     changes = [one["arguments"] for one in returned if one.get("effect", "reads") != "reads"]
     written = [json.dumps(one, ensure_ascii=False).replace("\\n", " ").replace("\\t", " ") for one in changes]
     return Evidence(
-        citation_map.passages, [*given, *results], earlier, guessed=guessed, asked=input.users_words, written=written
+        citation_map.passages,
+        [*given, *results],
+        earlier,
+        guessed=guessed,
+        asked=asked,
+        written=written,
+        demands=demands,
     )
 
 

@@ -14,6 +14,7 @@ from agents.checks.computed.results import figures_printed
 from agents.checks.ran.record import hides_a_failure
 from agents.checks.support.sentences import ORIGIN
 from agents.checks.text.blocks import program_in
+from agents.evidence.demands import demands_in
 from agents.evidence.labels import CitationMap
 from agents.evidence.pictures import is_picture, picture_link
 from agents.evidence.queries import Tables, has_tried_a_query, mixes_currencies, queries_in, query_tools, sql_names
@@ -115,6 +116,7 @@ class Inputs:
             return []
         given = [
             *input.users_words,
+            *demands_in(input.journal),
             *input.memories,
             input.guidance,
             input.instructions,

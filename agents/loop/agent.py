@@ -18,6 +18,7 @@ from agents.checks.request.constraints import Constraints
 from agents.checks.support import is_wrong
 from agents.checks.text.blocks import prose_in
 from agents.errors import AgentError, HandOver, RunError
+from agents.evidence.demands import record_demands
 from agents.evidence.sources import SourceTracker
 from agents.evidence.verification import Verification
 from agents.loop.edits import EditError, UnappliedEditsError, revised, takes_edits
@@ -177,6 +178,7 @@ async def run_role_checks(text: str, input: AgentInput) -> list[Check]:
             raise RunError(
                 f"{which} returned {outcome!r:.80}. It must return passed(name, detail), failed(name, detail) or None."
             ) from None
+    await record_demands(failures(checks), text, input.journal)
     return checks
 
 

@@ -2,11 +2,14 @@
 
 import pytest
 from langchain_core.messages import HumanMessage, SystemMessage
+from langgraph.checkpoint.memory import InMemorySaver
 
+from agents.errors import RunError
+from agents.evidence.demands import without_echoes
 from graphs import Role, assistant, failed, passed, pipeline, read_only, team
 
 from helpers import write
-from scripted import echo, plan, use
+from scripted import Say, echo, plan, use
 
 TEA = "Tea is a drink that is made by steeping dried leaves in hot water."
 PROBLEM = "I buy 6 bags of 7 apples. How many apples is that?"
@@ -111,3 +114,64 @@ def test_a_roles_own_tool_is_offered_and_runs(script, role):
     script.set(**{role: [use("house_style"), TEA]})
     graph_for(role, script, roles=[Role(role, tools=[read_only(house_style)])]).invoke({"task": "Describe tea."})
     assert "Use short words." in script.heard[role][1]
+
+
+class TestWhatACheckDemands:
+    ANSWER = "Hotels are repaid up to 650 yuan [1]."
+    TASK = "What is the hotel limit?"
+
+    @pytest.fixture(autouse=True)
+    def _library(self, script, embedded, cli):
+        cli("kb", "add", write("hotels.md", "Hotels are repaid up to 650 yuan."))
+
+    @staticmethod
+    def outcomes(state):
+        return {check["name"]: check["outcome"] for check in state["steps"][0]["checks"]}
+
+    @staticmethod
+    def contact(text, _):
+        return passed("contact", "Fine.") if "4471" in text else failed("contact", "No contact.", "Say to call 4471.")
+
+    def test_it_is_no_invention(self, script):
+        script.set(research=[self.ANSWER, f"{self.ANSWER} Call 4471 for help."])
+        state = graph_for("research", script, checks={"research": [self.contact]}).invoke({"task": self.TASK})
+        assert "failed" not in self.outcomes(state).values() and script.calls["research"] == 2
+
+    def test_it_holds_after_a_resume(self, script):
+        script.set(research=[self.ANSWER, Say("No.", status=401), f"{self.ANSWER} Call 4471 for help."])
+        graph = graph_for("research", script, checks={"research": [self.contact]}, checkpointer=InMemorySaver())
+        config = {"configurable": {"thread_id": "t"}}
+        with pytest.raises(RunError):
+            graph.invoke({"task": self.TASK}, config)
+        state = graph.invoke({"resume": True}, config)
+        assert "failed" not in self.outcomes(state).values() and script.calls["research"] == 3
+
+    def test_the_verifier_is_told_it_whatever_the_sentences_words(self, script, set_variables):
+        set_variables(TEAMWRIGHT_VERIFY="model")
+        check = lambda text, _: None if "desk" in text else failed("contact", "请告知读者联系服务台。")  # noqa: E731
+        script.set(research=[self.ANSWER, f"{self.ANSWER} The travel desk answers questions."], verifier="{}")
+        graph_for("research", script, checks={"research": [check]}).invoke({"task": self.TASK})
+        assert '{"given": "请告知读者联系服务台。"}' in script.heard["verifier"][-1]
+
+    @pytest.mark.parametrize("outcome", [failed, passed])
+    def test_the_models_own_figure_does_not_come_back_as_given(self, script, outcome):
+        """Neither from the check that repeats it, nor from the built-in checks, which name it too."""
+        script.set(research=[f"{self.ANSWER} Call 4471 for {what}." for what in ("help", "advice", "more")])
+        checks = {"research": [lambda text, _: outcome("mine", f"About this: {text.split()[-3]}")]}
+        state = graph_for("research", script, checks=checks).invoke({"task": self.TASK})
+        assert self.outcomes(state)["citations"] == "failed" and script.calls["research"] == 3
+
+
+@pytest.mark.parametrize(
+    ("said", "left"),
+    [
+        ("Write to help@example.com within 30 days.", "Write to help@example.com within 30 days."),
+        ("Say 14.5 or 140, not 14.", "Say 14.5 or 140, not …."),
+        ("Don't say 'full refund', say \"store credit\".", 'Don\'t say …, say "store credit".'),
+        ("Too long: we give a full refund in 14 days [1].", "Too long: …."),
+        ("Not me@shop.example, nor https://shop.example/a", "Not …, nor …"),
+    ],
+)
+def test_a_demand_has_none_of_the_texts_own_words(said, left):
+    text = "We give a full refund in 14 days [1]. Ask me@shop.example or see https://shop.example/a today."
+    assert without_echoes(said, text) == left

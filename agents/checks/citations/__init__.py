@@ -72,10 +72,12 @@ class Evidence:
     today: date = field(default_factory=date.today)
     # Numbers in no source that the calculator was given. What it made of them is left out of `given`.
     guessed: Sequence[str] = ()
-    # Those of `given` that are the user's messages. A figure in them is no invention, and no proof.
+    # Those of `given` that are the user's messages, or `demands`. A figure in them is no invention, and no proof.
     asked: Sequence[str] = ()
     # What the agent's own tool calls wrote, such as a file's content. Like `earlier`, it confirms nothing.
     written: Sequence[str] = ()
+    # Those of `asked` that a program's own checks said.
+    demands: Sequence[str] = ()
     _part: Callable[[str], Part] = field(default_factory=lambda: cache(Part), init=False, repr=False, compare=False)
     _letters: Callable[[str], str] = field(
         default_factory=lambda: cache(letters_of), init=False, repr=False, compare=False

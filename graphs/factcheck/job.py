@@ -177,6 +177,7 @@ def _in_the_draft(
         holders = [next((one for one in searched if quote in letters_of(one.text)), None) for quote in quotes]
         quoted = [*filter(None, holders)] or searched[: bool(holders)]
         labels, reason = [*dict.fromkeys(map(cited.label, quoted))], LABELS.sub(names, claim["reason"])
+        reason = reason.replace("） ", "）")  # the space was a label's
         return {**claim, "text": draft.text[sentence.start : sentence.end], "labels": labels, "reason": reason}
 
     return [restored(*pair) for pair in sorted(claims.items())], cited.citations(cited.passages)

@@ -370,3 +370,9 @@ def test_a_long_table_keeps_its_one_header():
 )
 def test_only_a_line_that_a_margin_ended_is_joined(text, joined):
     assert unwrapped(text) == (text.replace("\n", " ") if joined else text)
+
+
+def test_a_chinese_reason_names_the_file_with_no_stray_space(cli, embedded):
+    write("docs/制度.md", "发票应在出差结束后 21 天内提交。")
+    run = cli("check", write("通知.md", "发票应在出差结束后 45 天内提交。"), "--docs", "docs", "--verify", "code")
+    assert "检索到的段落（制度.md）中没有数字 45" in run.out

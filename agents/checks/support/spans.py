@@ -23,7 +23,7 @@ NEGATIONS = {"not", "no", "never", "cannot", "without", "neither", "nor", "none"
 # These only look like negations.
 EMPHASIS = re.compile(r"\bnot only\b|不[仅但]|非常")
 NUMBER_CELL = re.compile(r"[-−–+(]*[$€£¥]?[\d,.]+%?\)?|[-–—]")
-CURRENCY = re.compile(r"(US\$|[$€£¥]|USD|RMB|CNY|EUR|GBP) ?$")
+CURRENCY = re.compile(r"(US\$|[$€£¥]|USD|RMB|CNY|EUR|GBP|人民币) ?$")
 NAME_CHARACTERS = 60
 
 
@@ -166,7 +166,7 @@ read = lru_cache(maxsize=512)(Reading)
 
 def unit_of_figure(figure: Figure) -> units.Unit | None:
     if sign := CURRENCY.search(figure.before):
-        return units.UNITS[sign[1].removeprefix("US") if sign[1] == "US$" else sign[1]]
+        return units.UNITS[{"US$": "$", "人民币": "¥"}.get(sign[1], sign[1])]
     match = units.UNIT.match(figure.after.lstrip("-"))
     return units.unit_of(match) if match else None
 

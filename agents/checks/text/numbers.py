@@ -177,6 +177,8 @@ def _other_readings(text: str) -> Iterator[Decimal]:
     for whole, fraction in re.findall(CONTINENTAL, text):
         if fraction or not whole.isdigit():
             yield Decimal(f"{re.sub('[. ]', '', whole)}.{fraction or 0}")
+    # The 万 of 5.6 万 is read with its digits, and is no 10,000.
+    text = re.sub(rf"(?<=\d)(?: ?(?:{SCALE_WORD}))+", ";", text)
     for match in ENGLISH.finditer(text):
         yield Decimal(_spelled(re.findall(rf"\b(?:{ENGLISH_WORD})\b", match[0])))
     for whole, fraction in CHINESE.findall(text):

@@ -67,7 +67,8 @@ SPELLING = "|".join(
 )
 UNIT = re.compile(
     rf" ?(?P<before>square |sq |cubic |平方|立方)?(?P<name>{SPELLING})"
-    r"(?:\^(?P<after>[23]|\([23]\))|(?![a-zA-Z^_(]))"
+    # A bracket makes a function of a word, as in min(a, b), but only a remark after 元 or %.
+    r"(?:\^(?P<after>[23]|\([23]\))|(?![a-zA-Z^_]|(?<=[a-zA-Z])\())"
 )
 
 

@@ -58,6 +58,8 @@ class CallEvents:
 
 def _readable(result: Result) -> str:
     """A result's text. Of passages, which come as JSON, it is where they are from."""
+    if built_in_name(result) and (rows := result["facts"].get("query", {}).get("rows")):
+        return "\n".join([result["facts"]["query"]["text"].partition("\n")[0], *rows])  # without its notes to the model
     if result["failed"] or built_in_name(result) not in FINDERS:
         return result["text"]
     found = json.loads(result["text"])

@@ -75,6 +75,11 @@ def for_reader(message: str, table: str = "message") -> str:
     return translated(message, "zh", table)
 
 
+def for_screen(message: str, table: str = "message") -> str:
+    """`for_reader`, for a line of standard output, which may be piped while standard error is not."""
+    return for_reader(message, table) if sys.stdout.isatty() else message
+
+
 def complain(line: str) -> None:
     print(printable(for_reader(line)), file=sys.stderr, flush=True)
 

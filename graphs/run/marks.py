@@ -55,9 +55,13 @@ def marked(
     chinese: bool,
     quotations: bool = True,
     escape: Callable[[str], str] = escaped,
+    tally: str = "",
 ) -> Marked:
-    """Marks Markdown. With `quotations`, each source lists the words that confirmed a sentence."""
-    above = f"{summary_line(claims, chinese=chinese)}\n\n" if claims else ""
+    """Marks Markdown. With `quotations`, each source lists the words that confirmed a sentence.
+
+    `tally` replaces the count of sentences above it.
+    """
+    above = f"{tally or summary_line(claims, chinese=chinese)}\n\n" if claims else ""
     if above and (front := front_matter.find(body)):  # which must stay first
         above, body = f"{front[0].rstrip()}\n\n{above}", body[front.end() :].lstrip("\n")
     text, done, comments = "", 0, []

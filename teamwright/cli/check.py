@@ -75,10 +75,14 @@ def check(
         if as_json:
             emit(Result(error=one_line(error)).to_json())
         raise
+    if sys.stdout.isatty() and not as_json:
+        from teamwright.cli.terminal import as_shown
+
+        result = replace(result, citations=as_shown(result.citations, chinese=result.chinese))
     emit(result.to_json() if as_json else result.to_text())
     if result.error:
         complain(result.error)
-    if sys.stderr.isatty() and result.usage.model_calls:
+    if sys.stderr.isatty() and (result.usage.model_calls or not result.error):
         from teamwright.cli.terminal import print_summary
 
         print_summary(Report(usage=result.usage, seconds=result.seconds))

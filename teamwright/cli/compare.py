@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from agents.errors import UsageError
-from graphs.run.console import complain, emit, printable
+from graphs.run.console import complain, emit, for_screen, printable
 from graphs.run.options import output_record
 from graphs.run.runner import one_line
 from knowledge.errors import UnreadableError
@@ -75,7 +75,7 @@ def _show(found: "list[Difference]") -> None:
     from teamwright.cli.diffs import as_rich, as_text
 
     for one in found:
-        title = f"{one.kind.title()} {one.place}".strip()
+        title = f"{for_screen(one.kind, 'change').title()} {one.place}".strip()
         # A clause that only has another number needs no more than that.
         old, new = ("", "") if one.kind == "renumbered" else (one.old, one.new)
         if sys.stdout.isatty():
@@ -84,8 +84,9 @@ def _show(found: "list[Difference]") -> None:
         else:
             emit("\n".join(filter(None, [title, as_text(old, new) or new])) + "\n")
     counts = Counter[str](one.kind for one in found)
-    emit(
-        ", ".join(f"{counts[kind]} {kind}" for kind in KINDS if counts[kind]) + "."
-        if found
-        else "The text is the same."
-    )
+    tally = ", ".join(f"{counts[kind]} {kind}" for kind in KINDS if counts[kind])
+    if not found:
+        emit(for_screen("The text is the same."))
+    else:
+        said = for_screen(tally, "change")
+        emit(f"{tally}." if said == tally else f"{said}。")

@@ -9,7 +9,7 @@ from knowledge.manuscripts.changes import Change, changes, in_phrases
 
 CONTEXT = 40
 BRACKETS = {"same": "{}", "removed": "[-{}-]", "added": "{{+{}+}}"}
-STYLES = {"same": "", "removed": "red strike", "added": "green underline"}
+STYLES = {"same": "", "removed": "red", "added": "green"}
 
 
 def as_text(before: str, after: str) -> str:
@@ -18,7 +18,9 @@ def as_text(before: str, after: str) -> str:
 
 
 def as_rich(before: str, after: str) -> Text:
-    return Text.assemble(*((printable(text), STYLES[kind]) for kind, text in _excerpts(before, after)))
+    """`as_text` in colour. The brackets stay, or a copy would read 15 changed to 30 as 1530."""
+    pieces = _excerpts(before, after)
+    return Text.assemble(*((BRACKETS[kind].format(printable(text)), STYLES[kind]) for kind, text in pieces))
 
 
 def _excerpts(before: str, after: str) -> list[Change]:

@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 from agents.errors import UsageError
 from graphs.run import runner
-from graphs.run.console import complain, emit, leave, print_report
+from graphs.run.console import complain, emit, for_screen, leave, print_report
 from graphs.run.options import OTHER_DOCUMENTS, Decide, Options, from_flags
 from graphs.run.report import WRONG_USAGE, Report
 from teamwright.cli.options import (
@@ -82,7 +82,7 @@ def show(report: Report, *, as_json: bool = False) -> None:
         back = report.command("revert", f"--thread={report.thread}")
         complain(f"\nVersion {after['number']}. To go back: {back}")
         print_changes(before["text"], after["text"], stderr=True)
-    if sys.stderr.isatty() and report.usage.model_calls:
+    if sys.stderr.isatty() and (report.usage.model_calls or report.status == "done"):
         from teamwright.cli import terminal
 
         terminal.print_summary(report)
@@ -96,7 +96,7 @@ def print_changes(before: str, after: str, *, stderr: bool = False) -> None:
     if before != after and (sys.stderr if stderr else sys.stdout).isatty():
         Console(stderr=stderr).print(as_rich(before, after), "", sep="\n")
     else:
-        (complain if stderr else emit)(f"{as_text(before, after) or 'No change.'}\n")
+        (complain if stderr else emit)(f"{as_text(before, after) or for_screen('No change.')}\n")
 
 
 def _conclude(report: Report, options: Options, *, strict: bool, as_json: bool) -> None:

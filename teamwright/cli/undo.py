@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from agents.errors import RunError, UsageError
-from graphs.run.console import complain, emit
+from graphs.run.console import complain, emit, for_screen
 from teamwright.cli.options import Project, User
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ def undo(
         raise UsageError("There is nothing to undo here. For a run in another folder, give its --thread.")
     _, root, latest = max(runs, key=lambda run: run[0])
     complain(f"In {root}, from thread {latest.name}:")
-    emit("\n".join(take_back(settings, latest, skip_changed=skip_changed)))
+    emit("\n".join(for_screen(line, "chat") for line in take_back(settings, latest, skip_changed=skip_changed)))
 
 
 def take_back(settings: "Settings", thread: "Thread", *, skip_changed: bool) -> list[str]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from agents.errors import UsageError
-from graphs.run.console import emit, leave
+from graphs.run.console import emit, for_screen, leave
 from graphs.run.options import Options
 from graphs.run.report import WRONG_USAGE, Report
 from teamwright.cli.options import Json, Output, Overwrite, Project, User
@@ -38,7 +38,10 @@ def versions(
         emit(json.dumps(listed, ensure_ascii=False))
         return
     for before, after in pairs:
-        emit(f"{after['number']:>3}  {' '.join(after['request'].split()) or 'The original.'}")
+        request = " ".join(after["request"].split()) or "The original."
+        # The user's own words are not translated.
+        is_ours = not after["request"].strip() or request.startswith("Go back to version ")
+        emit(f"{after['number']:>3}  {for_screen(request) if is_ours else request}")
         if diff and after is not before:
             print_changes(before["text"], after["text"])
 

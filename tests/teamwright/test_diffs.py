@@ -50,9 +50,13 @@ def test_only_the_changed_paragraphs_are_shown():
 def test_colour_marks_the_changes_and_a_text_cannot_command_the_terminal():
     shown = as_rich("a [b]cat", "a [b]dog\x1b")
     assert [(shown.plain[s.start : s.end], s.style) for s in shown.spans] == [
-        ("cat", "red strike"),
-        ("dog\ufffd", "green underline"),
+        ("[-cat-]", "red"),
+        ("{+dog\ufffd+}", "green"),
     ]
+
+
+def test_a_change_can_be_read_without_its_colour():
+    assert as_rich("Pay within 15 days.", "Pay within 30 days.").plain == "Pay within [-15-]{+30+} days."
 
 
 @pytest.mark.slow

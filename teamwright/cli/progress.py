@@ -129,6 +129,7 @@ class Progress:
         table = Table.grid(
             Column(width=1), Column(no_wrap=True), Column(ratio=1), Column(), padding=(0, 1), expand=True
         )
+        table.width = self.console.width - len("^C ")  # or the echo of Ctrl-C wraps, and strands a line of the view
         for step in list(self.steps.values()):
             self._add_step(table, step)
         if self.planning and not self.over:

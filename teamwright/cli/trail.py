@@ -50,7 +50,7 @@ def lines_of(call: Event, step: Text, console: Console) -> Text:
 
 
 def _is_edit(call: Event) -> bool:
-    return call["tool"] == "edit_file" and {"old", "new"} <= call["arguments"].keys()
+    return call["tool"] == "edit_file" and {"old", "new"}.issubset(call["arguments"])
 
 
 def _short(value: str) -> str:

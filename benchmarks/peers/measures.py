@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from contenders import Contender, Round
 from job import CALLS_IN_A_ROW, FOLLOW_UPS, REPLIES, TOPICS, WITHOUT_PROGRAMS, task
-from prompts import PrefixCache, tokens
+from prompts import PrefixCache, Request, tokens
 from routing import script
 
 from scripted import Endpoint
@@ -46,16 +46,24 @@ def _for_each_call(rounds: Sequence[Round]) -> str:
 
 
 def cached_share(endpoint: Endpoint, field: Field) -> Rows:
-    """After one job has filled the cache. The contenders must keep their threads."""
-    yield ["Input that was sent before (new tokens a job)", "Other jobs", "Follow-ups"]
-    endpoint.script.set(**script(REPLIES, 0))
-    others = [(f"job {number}", task(number)) for number in range(1, len(TOPICS))]
-    follow_ups = [("job 0", request) for request in FOLLOW_UPS]
+    """After one job has filled the cache. The contenders must keep their threads.
+
+    The script's research is the same each time, so a cache can serve it. In the last column it is new, as a model's is.
+    """
+    yield ["Input that was sent before (new tokens a job)", "Other jobs", "Follow-ups", "With new research"]
+    others = [(f"job {number}", task(number), "") for number in range(1, len(TOPICS))]
+    follow_ups = [("job 0", request, "") for request in FOLLOW_UPS]
+    researched = [("job 1", request, f"Finding {number}. ") for number, request in enumerate(FOLLOW_UPS)]
+
+    def requests_of(contender: Contender, thread: str, request: str, news: str) -> list[Request]:
+        endpoint.script.set(**script(REPLIES | {"research": news + REPLIES["research"]}, 0))
+        return contender.run([(thread, request)]).requests
+
     for name, contender in field.items():
         cache, row = PrefixCache(), [name]
-        cache.hits(contender.run([("job 0", task(0))]).requests)
-        for jobs in (others, follow_ups):
-            requests = [request for job in jobs for request in contender.run([job]).requests]
+        cache.hits(requests_of(contender, "job 0", task(0), ""))
+        for jobs in (others, follow_ups, researched):
+            requests = [request for job in jobs for request in requests_of(contender, *job)]
             hits, sent = cache.hits(requests), tokens(requests)
             row.append(f"{hits / sent:.0%} ({(sent - hits) // len(jobs):,})")
         yield row

@@ -103,6 +103,12 @@ def endpoint(set_variables):
 
 
 @pytest.fixture
+def token_by_token(monkeypatch):
+    """As from a slow model. The endpoint sends a reply at once, which would otherwise be one chunk."""
+    monkeypatch.setattr("agents.models.completions._with_text_joined", iter)
+
+
+@pytest.fixture
 def embedded(monkeypatch):
     """Swaps the embedding model for a bag of words, and lists the texts that it was given."""
     texts = []

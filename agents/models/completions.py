@@ -2,9 +2,11 @@
 
 import asyncio
 import json
-import time
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Callable, Coroutine, Iterator, Sequence
+from contextlib import aclosing
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import groupby
 from typing import Any
 from uuid import uuid4
 
@@ -20,6 +22,14 @@ ROLES = {"system": "system", "human": "user", "ai": "assistant", "tool": "tool"}
 # The fields that we read and write ourselves. Any other goes back as it came.
 MESSAGE_FIELDS = {"role", "content", "tool_calls", "function_call", "reasoning_content", "refusal", "index"}
 CALL_FIELDS = {"index", "id", "type", "function"}
+TEXT_FIELDS = {"content", "reasoning_content"}
+EMPTY: tuple[Any, ...] = (None, "", [], {})
+END = object()
+# Setting the time-out anew for every token would be slow.
+TIMER_STEP_SECONDS = 0.01
+
+Delta = dict[str, Any]
+Take = Callable[[Delta], None]
 
 
 def request(model: str, messages: Sequence[BaseMessage], profile: Profile, schema: Any, **options: Any) -> Any:
@@ -64,10 +74,25 @@ def _to_wire(message: BaseMessage, model: str, profile: Profile) -> dict[str, An
 async def stream(api: openai.AsyncOpenAI, body: dict[str, Any], length: Length) -> AsyncGenerator[AIMessageChunk, None]:
     """Streams one chat completion. Only the last chunk has the finish reason, the usage and the attached fields.
 
+    Text that arrives together is passed on as one chunk, since each chunk costs far more than reading it does.
+    """
+    reply = _Reply()
+    async with aclosing(_in_batches(partial(_read, api, body, length, reply))) as batches:
+        async for deltas in batches:
+            for delta in _with_text_joined(deltas):
+                yield reply.add(delta)
+    if not reply.finish:
+        raise ConnectionError("its reply broke off, or is not a chat completion")
+    yield reply.last_chunk(body["model"])
+
+
+async def _read(api: openai.AsyncOpenAI, body: dict[str, Any], length: Length, reply: "_Reply", take: Take) -> None:
+    """Gives `take` each delta that holds something, and notes the finish reason and the usage on `reply`.
+
     Only visible text ends a silence: keep-alive comments, empty chunks and spaces would restart the connection's own
     time-out. Events are read as plain JSON, since the SDK's typed objects would double the cost of a token.
     """
-    patience = length.profile.timeout
+    patience, now = length.profile.timeout, asyncio.get_running_loop().time
     async with asyncio.timeout(patience):
         events = await api.post(
             "/chat/completions",
@@ -77,39 +102,64 @@ async def stream(api: openai.AsyncOpenAI, body: dict[str, Any], length: Length) 
             stream=True,
             stream_cls=openai.AsyncStream[object],
         )
-    reply, usage = _Reply(), None
-    async with events:
-        while True:
-            began = time.monotonic()
-            try:
-                async with asyncio.timeout(patience):
-                    chunk = await anext(events)
-            except StopAsyncIteration:
-                break
-            except (TimeoutError, openai.APITimeoutError):
-                if reply.finish:  # the reply is whole, and the server only fails to hang up
+    heard = now()
+    try:
+        async with events, asyncio.timeout(patience) as silence:
+            while (chunk := await anext(events, END)) is not END:
+                if not isinstance(chunk, dict):
+                    continue
+                choice = (chunk.get("choices") or [{}])[0]
+                # Kimi puts it inside the choice, and Gemini repeats the running total.
+                reply.usage = chunk.get("usage") or choice.get("usage") or reply.usage
+                delta = choice.get("delta") or {}
+                reply.end("refusal" if delta.get("refusal") else choice.get("finish_reason"))
+                if not ((text := text_in(delta)) or delta.get("tool_calls")):
+                    continue
+                if text.strip() and now() - heard > TIMER_STEP_SECONDS and not silence.expired():
+                    silence.reschedule((heard := now()) + patience)
+                length.add(delta)
+                at_limit = length.is_at_limit()
+                take(delta)
+                if at_limit and not choice.get("finish_reason"):
+                    reply.finish, reply.usage = "length", None
                     break
-                raise
-            patience -= time.monotonic() - began
-            if not isinstance(chunk, dict):
-                continue
-            choice = (chunk.get("choices") or [{}])[0]
-            # Kimi puts it inside the choice, and Gemini repeats the running total.
-            usage = chunk.get("usage") or choice.get("usage") or usage
-            delta = choice.get("delta") or {}
-            reply.end("refusal" if delta.get("refusal") else choice.get("finish_reason"))
-            if not ((text := text_in(delta)) or delta.get("tool_calls")):
-                continue
-            patience = length.profile.timeout if text.strip() else patience
-            length.add(delta)
-            at_limit = length.is_at_limit()
-            yield reply.add(delta)
-            if at_limit and not choice.get("finish_reason"):
-                reply.finish, usage = "length", None
-                break
-    if not reply.finish:
-        raise ConnectionError("its reply broke off, or is not a chat completion")
-    yield reply.last_chunk(body["model"], usage)
+    except (TimeoutError, openai.APITimeoutError):
+        if not reply.finish:  # or else the reply is whole, and the server only fails to hang up
+            raise
+
+
+async def _in_batches(read: Callable[[Take], Coroutine[Any, Any, None]]) -> AsyncGenerator[list[Delta], None]:
+    """Yields all that has arrived since the last batch. It never waits for more, and a failure comes in its turn."""
+    arrived, has_news = list[Delta](), asyncio.Event()
+
+    def take(delta: Delta) -> None:
+        arrived.append(delta)
+        has_news.set()
+
+    reading = asyncio.create_task(read(take))
+    reading.add_done_callback(lambda _: has_news.set())
+    try:
+        while arrived or not reading.done():
+            await has_news.wait()
+            has_news.clear()
+            batch, arrived[:] = arrived[:], []
+            yield batch
+        reading.result()
+    finally:
+        reading.cancel()
+        await asyncio.gather(reading, return_exceptions=True)  # the connection is closed before its slot is free
+
+
+def _with_text_joined(deltas: list[Delta]) -> Iterator[Delta]:
+    def only_field(delta: Delta) -> str:
+        name, *others = [name for name, value in delta.items() if value not in EMPTY and name != "role"] or [""]
+        return name if name in TEXT_FIELDS and not others and isinstance(delta[name], str) else ""
+
+    for name, group in groupby(deltas, only_field):
+        if name:
+            yield {name: "".join(delta[name] for delta in group)}
+        else:
+            yield from group
 
 
 @dataclass
@@ -126,6 +176,7 @@ class _Reply:
     """What LangChain cannot join from chunks: it would double repeated strings, and drop unknown fields."""
 
     finish: str | None = None
+    usage: dict[str, Any] | None = None
     attached: list[dict[str, Any]] = field(default_factory=list)
     calls: list[_Call] = field(default_factory=list)
     # From the server's index to a position in `calls`.
@@ -136,7 +187,7 @@ class _Reply:
         if reason and reason != "null" and (not self.finish or FINISHED.fullmatch(self.finish)):
             self.finish = str(reason).lower()
 
-    def add(self, delta: dict[str, Any]) -> AIMessageChunk:
+    def add(self, delta: Delta) -> AIMessageChunk:
         self.attached += _others(delta, MESSAGE_FIELDS)
         calls = [self._add_call(call) for call in delta.get("tool_calls") or ()]
         reasoning = delta.get("reasoning_content") or delta.get("reasoning")
@@ -161,7 +212,7 @@ class _Reply:
             name=name or None, args=call.arguments[-1], id=call.id if is_new else None, index=self.positions[index]
         )
 
-    def last_chunk(self, model: str, usage: dict[str, Any] | None) -> AIMessageChunk:
+    def last_chunk(self, model: str) -> AIMessageChunk:
         if any(_is_unclosed("".join(call.arguments)) for call in self.calls):
             self.end("length")
         calls = {call.id: _joined(call.attached) for call in self.calls if call.attached}
@@ -170,7 +221,7 @@ class _Reply:
             content="",
             additional_kwargs={ATTACHED: attached} if calls or self.attached else {},
             response_metadata={"finish_reason": self.finish, "model_name": model},
-            usage_metadata=_usage(usage) if usage else None,
+            usage_metadata=_usage(self.usage) if self.usage else None,
         )
 
 
@@ -186,7 +237,7 @@ def _is_unclosed(arguments: str) -> bool:
 
 
 def _others(part: dict[str, Any], known: set[str]) -> list[dict[str, Any]]:
-    others = {name: value for name, value in part.items() if name not in known and value not in (None, "", [], {})}
+    others = {name: value for name, value in part.items() if name not in known and value not in EMPTY}
     return [others] if others else []
 
 

@@ -163,7 +163,7 @@ def test_a_role_with_no_scripted_reply_says_so():
 
 
 @pytest.mark.slow
-def test_the_answers_stream_shows_no_other_text_and_ends_with_the_result(endpoint):
+def test_the_answers_stream_shows_no_other_text_and_ends_with_the_result(endpoint, token_by_token):
     endpoint.script.set(supervisor=plan("r:research", "writer<r"), research="NOTES", writer=["It costs $3.", TEA])
     checks = {"writer": [lambda text, _: failed("prices", "Name no prices.") if "$" in text else None]}
     graph = team.build_graph(InMemorySaver(), checks=checks)

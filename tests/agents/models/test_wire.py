@@ -117,7 +117,7 @@ def test_the_graph_can_be_called_from_one_loop_after_another(endpoint):
         assert asyncio.run(graph.ainvoke({"task": "Add."}))["result"] == "Two."
 
 
-def test_once_a_model_is_known_to_open_its_thinking_itself_none_of_it_is_streamed(endpoint):
+def test_once_a_model_is_known_to_open_its_thinking_itself_none_of_it_is_streamed(endpoint, token_by_token):
     endpoint.script.set(assistant="Maybe the Rhine? No, that is far shorter.</think>It is the Volga, by a long way.")
     first, second = ([*stream_answer(build_graph(), {"task": "The longest river?"})] for _ in range(2))
     assert first[-1] == second[-1] == "It is the Volga, by a long way."

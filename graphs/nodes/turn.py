@@ -45,9 +45,10 @@ async def new_turn(state: State, context: RunContext, roles: Iterable[str], defa
     roles = list(roles)
     lead = roles[0] if roles else ""
     messages, message = _split_request(state, default)
+    turn, is_answer = state.get("turns", 0) + 1, state.get("status") == "waiting" and lead == "supervisor"
+    context.take_budget(turn, str(message.text), is_answer=is_answer)
     messages, message, converted, notices = await _with_attachments(messages, message, state, context)
     request = checked_task(str(message.text))
-    turn, is_answer = state.get("turns", 0) + 1, state.get("status") == "waiting" and lead == "supervisor"
     await context.begin_turn(turn, request, is_answer=is_answer)
     if is_answer:
         request = f"{state['request']}\n\n{request}"  # the job is still the one asked for

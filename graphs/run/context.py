@@ -252,6 +252,12 @@ class RunContext:
             else:
                 await self._record(offer=None, declined=True)
 
+    def take_budget(self, turn: int, task: str, *, is_answer: bool) -> None:
+        """Gives the budget the new turn's limits. Attachments are read on it, before `begin_turn` records anything."""
+        options = self.options
+        options |= on_new_turn(options, turn, task, is_answer=is_answer, by_runner=not self.takes_lock)
+        self.budget.max_calls, self.budget.max_tokens = options.get("max_calls"), options.get("max_tokens")
+
     async def begin_turn(self, turn: int, task: str, *, is_answer: bool) -> None:
         """Gives the turn its own options: one task's --yes or --output must never hold for another."""
         if changes := on_new_turn(self.options, turn, task, is_answer=is_answer, by_runner=not self.takes_lock):

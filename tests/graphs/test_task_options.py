@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import graphs
+from agents.errors import RunError
 from graphs.config.settings import load_settings
 from graphs.run import context, session
 from graphs.run.options import Options
@@ -173,3 +174,30 @@ def test_saving_removes_what_a_killed_save_left(monkeypatch):
     assert len([*path.parent.iterdir()]) == 2
     writing.write_whole(path, b"New.")
     assert [*path.parent.iterdir()] == [path]
+
+
+def with_a_file(text):
+    """It is not text, so no document is indexed."""
+    file = {"type": "file", "base64": "AAEC", "mime_type": "application/octet-stream", "filename": "a.bin"}
+    return {"messages": [{"role": "user", "content": [{"type": "text", "text": text}, file]}]}
+
+
+@pytest.mark.parametrize("limit", ["--max-calls", "--max-tokens"])
+def test_a_message_with_a_file_does_not_inherit_the_last_commands_budget(cli, endpoint, embedded, limit):
+    endpoint.script.set(supervisor=plan(a="writer"), writer="Tides.")
+    assert "is spent" in cli("run", "First.", "--thread", "t", limit, "1").err
+    with graphs.open_graph("team") as graph:
+        state = graph.invoke(with_a_file("Second."), {"configurable": {"thread_id": thread_named("t").id}})
+    assert (state["status"], state["result"]) == ("done", "Tides.")
+
+
+def test_a_message_with_a_file_keeps_the_budget_that_was_staged_for_it(endpoint, embedded):
+    endpoint.script.set(supervisor=plan(a="writer"), writer="Tides.")
+    config = graphs.thread_config("t")
+    Threads(load_settings()).set_options(thread_named("t"), next={"options": {"max_calls": 1}})
+    with graphs.open_graph("team") as graph, pytest.raises(RunError, match="--max-calls 1"):
+        graph.invoke(with_a_file("Write."), config)
+
+
+def thread_named(name):
+    return Threads(load_settings()).get(Scope(), name)

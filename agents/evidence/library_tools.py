@@ -1,11 +1,13 @@
 """Tools over the user's documents and earlier conversations. Each returns passages, and a note, as JSON."""
 
 import asyncio
+import inspect
 import json
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import groupby
+from types import CodeType
 from typing import Any
 
 from langchain_core.tools import BaseTool, ToolException, tool
@@ -24,6 +26,8 @@ from tools.policy import read_only
 PASSAGES_A_PART = 3
 CHARACTERS_A_PASSAGE = 1500
 NO_EVIDENCE = "The team's earlier answers follow. They are no evidence, and their files may have changed: search again."
+
+_definitions: dict[CodeType, BaseTool] = {}
 
 
 async def with_library_tools(toolset: Toolset, tracker: SourceTracker, context: AgentContext) -> Toolset:
@@ -90,9 +94,14 @@ def conversation_tool(search: Callable[[str], list[Passage]]) -> BaseTool:
 
 
 def _tool(function: Callable[..., Any]) -> BaseTool:
-    made = tool(function)
-    made.handle_tool_error = True
-    return read_only(made)
+    """Each step has its own closure of a function. They share one schema, since that is slow to build."""
+    if function.__code__ not in _definitions:
+        made = tool(function)
+        _ = made.tool_call_schema  # copies keep it
+        update = {"func": None, "coroutine": None, "handle_tool_error": True}
+        _definitions[function.__code__] = read_only(made.model_copy(update=update))
+    field = "coroutine" if inspect.iscoroutinefunction(function) else "func"
+    return _definitions[function.__code__].model_copy(update={field: function})
 
 
 def _found(passages: Sequence[Passage], note: str = "") -> str:

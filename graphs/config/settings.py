@@ -12,8 +12,7 @@ from typing import Literal
 
 from dotenv import dotenv_values, set_key
 from platformdirs import PlatformDirs
-from pydantic import Field, ValidationError, field_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from agents.errors import RunError
 from knowledge.errors import UnreadableError
@@ -31,8 +30,8 @@ SHORTEST_SECRET = 12
 TRACING_PREFIXES = ("LANGSMITH_", "LANGCHAIN_")
 
 
-class Settings(BaseSettings):
-    model_config = SettingsConfigDict(case_sensitive=True, env_ignore_empty=True, extra="ignore", frozen=True)
+class Settings(BaseModel):
+    model_config = ConfigDict(validate_default=True, frozen=True)
 
     home: Path = Field(default_factory=lambda: FOLDERS.user_data_path, alias="TEAMWRIGHT_HOME")
     model: str = Field("", alias="TEAMWRIGHT_MODEL")
@@ -129,9 +128,8 @@ def _environment() -> dict[str, str]:
 
 def _validated(variables: dict[str, str], folder_file: dict[str, str], set_by_folder: set[str]) -> Settings:
     origins = {"_variables": variables, "_folder_file": folder_file, "_set_by_folder": set_by_folder}
-    known = {field.alias for field in Settings.model_fields.values()}
     try:
-        return Settings(**{name: value for name, value in variables.items() if name in known} | origins)  # type: ignore[arg-type]
+        return Settings.model_validate(variables | origins)
     except ValidationError as error:
         fault = error.errors()[0]
         cause = "it must start with http:// or https://" if "pattern" in fault["type"] else fault["msg"].lower()

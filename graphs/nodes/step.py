@@ -6,6 +6,7 @@ import logging
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
@@ -48,7 +49,14 @@ def node(work: Callable[[Any, RunContext], Awaitable[dict[str, Any]]]) -> Runnab
     def blocking(state: Any, config: RunnableConfig) -> dict[str, Any]:
         return wait_for(awaited(state, config))  # on one persistent loop, so that runs share connections
 
-    return RunnableLambda(blocking, awaited, name="work")
+    return _Node(blocking, awaited, name="work")
+
+
+class _Node(RunnableLambda[Any, Any]):
+    @cached_property
+    def deps(self) -> list[Runnable[Any, Any]]:
+        """None. To find that out, LangChain would parse the function's source for each node of each graph."""
+        return []
 
 
 def announce(kind: str, **details: Any) -> None:

@@ -4,7 +4,7 @@ import errno
 import logging
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -32,11 +32,12 @@ def _ignore(event: Event) -> None:
 
 def run(graph: str, task: str, options: Options, listen: Listen = _ignore, decide: Decide | None = None) -> Report:
     """Never raises: every way of ending is in the report. Without `decide`, a call that needs approval ends it."""
-    with _reporting(options) as report:
+    with _reporting(options) as report, ExitStack() as held:
         task = read_task(request_for(options.columns) if options.columns and not task else task)
 
         from graphs.config.models import endpoint_for
         from graphs.config.settings import load_settings
+        from graphs.storage.database import kept_open
         from graphs.storage.libraries import existing, project_library
         from graphs.storage.threads import Scope, Threads
 
@@ -68,6 +69,7 @@ def run(graph: str, task: str, options: Options, listen: Listen = _ignore, decid
                 is_table=bool(options.columns),
                 any_type=True,
             )
+        held.enter_context(kept_open(settings))
         thread = Threads(settings).choose(scope, options.thread, latest=options.latest)
         report.thread = thread.name
 

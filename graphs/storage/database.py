@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +46,12 @@ def transaction(settings: Settings) -> AbstractContextManager[Execute]:
 
         return postgres.transaction(settings.database_url, TABLES)
     return sqlite_transaction(connect(settings.home), settings.home / FILE_NAME)
+
+
+def kept_open(settings: Settings) -> AbstractContextManager[object]:
+    """Holds an idle connection. Each time that its last one closes, SQLite copies its log back and syncs the disk."""
+    is_there = not settings.database_url and (settings.home / FILE_NAME).exists()
+    return closing(connect(settings.home)) if is_there else nullcontext()
 
 
 @contextmanager

@@ -34,7 +34,7 @@ def find_toolchains(root: Path, variables: Mapping[str, str], own_interpreter: b
     ours = Path(sys.executable)
     entries = path_entries(variables.get("PATH", ""))
     folders = [*_own_folders()]
-    for entry in entries:
+    for entry in dict.fromkeys(entries):
         if entry.name in ("bin", "sbin") and not is_within(entry, root):
             folders += _parts_of(entry.parent)
     # A command may make the environment and use it in one go.
@@ -65,8 +65,8 @@ def _own_folders() -> Iterator[Path]:
 
 def _parts_of(prefix: Path, names: Sequence[str] = PARTS) -> list[Path]:
     """Never the prefix itself, which may be the home folder or ~/.local, nor wherever a link in it leads."""
-    parts = (prefix / name for name in names)
-    return [part for part in parts if os.path.exists(part) and real(prefix) in real(part).parents]  # noqa: PTH110
+    parts, top = (prefix / name for name in names), real(prefix)
+    return [part for part in parts if os.path.exists(part) and top in real(part).parents]  # noqa: PTH110
 
 
 def _base_of(environment: Path, root: Path) -> Path | None:

@@ -5,6 +5,7 @@ import re
 import textwrap
 import warnings
 from dataclasses import dataclass
+from functools import cache
 
 from markdown_it import MarkdownIt
 
@@ -19,12 +20,18 @@ class Block:
     lines: range
 
 
-def blocks_in(reply: str) -> list[Block]:
+@cache
+def _parser() -> MarkdownIt:
     # As HTML, a line such as <details> would swallow the fence under it.
     parser = MarkdownIt("commonmark").disable(["html_block", "code", "inline"])
+    parser.parse("text")  # its first use compiles its rules, which two threads must not do at once
+    return parser
+
+
+def blocks_in(reply: str) -> list[Block]:
     return [
         Block(re.split(r"[^\w+#-]", token.info.strip().lower())[0], token.content, range(*token.map))
-        for token in parser.parse(reply)
+        for token in _parser().parse(reply)
         if token.type == "fence" and token.map
     ]
 

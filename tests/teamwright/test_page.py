@@ -134,6 +134,7 @@ def test_a_plan_is_amended_and_approved_and_a_question_answered(page, server):
 def test_calls_on_the_clis_thread_are_approved_one_by_one(page, server, project):
     notes = write("app/notes.txt", "old\n")
     calls = [use("write_file", path=name, content="new\n") for name in ("notes.txt", "other.txt")]
+    calls[0].text = "<b>Both</b> are stale."
     script = server.script(assistant=[together(*calls), "Done."])
     script.set(supervisor=answer("Hello."))
     send(page, "Hi.")
@@ -143,6 +144,7 @@ def test_calls_on_the_clis_thread_are_approved_one_by_one(page, server, project)
     page.locator("#threads a").click()
     expect(page.locator(".ask del", has_text="-old")).to_be_visible()
     first, second = page.locator(".ask").all()
+    expect(first.locator(".said")).to_have_text("The agent says: <b>Both</b> are stale.")
     second.get_by_role("textbox").fill("Not that.")
     press(first, "Approve")
     expect(page.locator(".ask")).to_have_count(1)

@@ -6,10 +6,13 @@ from rich.text import Text
 
 from graphs.run.console import printable
 from knowledge.manuscripts.changes import Change, changes, in_phrases
+from teamwright.cli.wrapping import break_between_characters
 
 CONTEXT = 40
 BRACKETS = {"same": "{}", "removed": "[-{}-]", "added": "{{+{}+}}"}
 STYLES = {"same": "", "removed": "red", "added": "green"}
+
+break_between_characters()
 
 
 def as_text(before: str, after: str) -> str:

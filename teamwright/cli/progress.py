@@ -2,10 +2,10 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from rich.console import Console, RenderableType
 from rich.live import Live
@@ -17,6 +17,7 @@ from rich.text import Text
 from graphs.run.console import for_reader, printable
 from graphs.run.report import Event
 from teamwright.cli import trail
+from teamwright.cli.wrapping import break_between_characters
 
 if TYPE_CHECKING:
     from graphs.run.preview import Preview
@@ -32,6 +33,28 @@ MARKS = {
 CHECK_STYLES = {"passed": "green", "failed": "red", "skipped": "dim"}
 PREVIEW_LINES = 3
 ROW_CHARACTERS = 100
+
+break_between_characters()
+
+
+class _Console(Console):
+    """Prints under the live view's lock. Rich measures the view and writes in two steps, so a frame drawn between
+    them strands a line of the view, and the next one erases a line of the trail.
+    """
+
+    def __init__(self) -> None:
+        super().__init__(stderr=True)
+        self.drawing = threading.RLock()
+
+    def print(self, *objects: Any, **options: Any) -> None:
+        with self.drawing:
+            super().print(*objects, **options)
+
+
+class _View(Live):
+    def __init__(self, console: _Console, render: Callable[[], RenderableType]) -> None:
+        super().__init__(console=console, get_renderable=render, refresh_per_second=8, redirect_stdout=False)
+        self._lock = console.drawing
 
 
 def _new_preview() -> "Preview":
@@ -61,7 +84,7 @@ class Progress:
         self.calls: dict[str, Event] = {}
         self.planning = self.over = False
         self.spinner = Spinner("dots")
-        self.console = Console(stderr=True)
+        self.console = _Console()
         self.closing = threading.Lock()
         self.live = self._new_view()
 
@@ -84,7 +107,7 @@ class Progress:
         yield
 
     def _new_view(self) -> Live:
-        return Live(console=self.console, get_renderable=self.render, refresh_per_second=8, redirect_stdout=False)
+        return _View(self.console, self.render)
 
     def listen(self, event: Event) -> None:
         self.planning = event["type"] == "planning"
@@ -166,7 +189,9 @@ class Progress:
                 table.add_row("", "", first)
         for check in step["checks"]:
             kind, outcome = for_reader(check["name"], "check"), for_reader(check["outcome"], "progress")
-            verdict = f"{kind} {outcome}: {for_reader(check['detail'])}"
+            # With some claims not confirmed it neither passes nor fails, but it did run.
+            name = kind if (check["name"], check["outcome"]) == ("support", "skipped") else f"{kind} {outcome}"
+            verdict = f"{name}: {for_reader(check['detail'])}"
             table.add_row("", "", Text(printable(verdict), CHECK_STYLES[check["outcome"]]))
 
     def _preview(self, text: str) -> Text:
@@ -175,5 +200,5 @@ class Progress:
 
 
 def _name_of(step: "Step") -> Text:
-    number = printable(step["id"]) + " " if step["id"] != step["agent"] else ""
+    number = printable(for_reader(step["id"], "step")) + " " if step["id"] != step["agent"] else ""
     return Text.assemble((number, "dim"), (printable(for_reader(step["agent"], "step")), "bold"))

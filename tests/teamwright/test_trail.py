@@ -3,16 +3,19 @@
 import io
 import re
 import sys
+import threading
 
 import pytest
 from langchain.agents import create_agent
 from langchain_core.tools import tool
 from rich.cells import cell_len
 
+from agents.checks import skipped
 from agents.types import Role
 from graphs import team
 from graphs.run import runner
 from graphs.run.options import Answer, Options
+from graphs.state import new_step
 from teamwright.cli import asking
 from teamwright.cli.progress import Progress
 
@@ -143,3 +146,40 @@ def test_the_explanation_is_set_apart_from_the_call_and_may_be_missing(capsys, m
     label, *words = before.strip().splitlines()
     assert label == "The agent says:" and len(words) == 2 and all(line.startswith("┃ ") for line in words)
     assert "\x1b" not in before and all("rm a" in one and "ls -l" not in one for one in questions)
+
+
+def test_no_frame_is_drawn_in_the_middle_of_a_print(set_variables):
+    set_variables(FORCE_COLOR=1, TERM="xterm")
+    order = []
+    with Progress() as progress:
+        progress.listen({"type": "planning"})
+        frame = threading.Thread(target=lambda: (progress.live.refresh(), order.append("frame")))
+
+        class Line:
+            def __rich_console__(self, *_):
+                frame.start()
+                frame.join(0.3)
+                order.append("line")
+                yield "A line of the trail."
+
+        progress.console.print(Line())
+        frame.join()
+    assert order == ["line", "frame"]
+
+
+def test_a_support_check_that_ran_is_not_called_skipped(capsys):
+    checks = [skipped("support", "1 of 2 confirmed."), skipped("length", "Not measured.")]
+    progress = Progress()
+    progress.listen({"type": "ended", "step": new_step("a", "research", "Go.") | {"checks": checks}})
+    progress.console.print(progress.render())
+    lines = [line.strip() for line in capsys.readouterr().err.splitlines()]
+    assert lines[1:] == ["support: 1 of 2 confirmed.", "length skipped: Not measured."]
+
+
+@pytest.mark.slow
+def test_a_query_leaves_its_rows_and_not_its_notes_to_the_model(endpoint, embedded, capsys):
+    sheet = write("sales.csv", "Region,Sales (in thousands)\nNorth,5\nSouth,7\n")
+    sql = 'SELECT * FROM "sales" ORDER BY 1'
+    endpoint.script.set(supervisor=plan(a="code"), code=[use("query_tables", sql=sql), "Done."])
+    trail = trail_of(capsys, runner.run, "team", "List sales.csv.", Options(docs=[sheet]))
+    assert "│ North | 5\n    │ South | 7\n" in trail and "In the table" not in trail

@@ -19,6 +19,7 @@ import pytest
 from markdown_it import MarkdownIt
 from typer.main import get_command
 
+from agents.language import is_chinese
 from agents.roles import ROLES
 from agents.skills import find_skills
 from graphs import team
@@ -156,11 +157,20 @@ class Reader:
                 codes = (0, 3) if words[0] == "check" else (0,)  # 3 is for a wrong sentence in the draft
                 assert run.code in codes and "left out:" not in run.err, f"{command}\n{run.out}{run.err}"
                 if shown and words[0] == "compare":  # it calls no model, so it always prints the same
+                    run = self._in_a_chinese_terminal(*words) if is_chinese(shown) else run
                     assert all(part.strip() in run.out for part in shown.split("…")), run.out
             else:
                 is_harmless = re.match(r"mkdir |cp -r examples/|python (examples/|-P -m tools\.)", command)
                 assert is_harmless, f"Teach this test to run `{command}`, or list it in NOT_RUN."
                 subprocess.run([program, *words], stdin=subprocess.DEVNULL, check=True)
+
+    def _in_a_chinese_terminal(self, *words):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("LANGUAGE", "zh")
+            patch.setenv("TERM", "dumb")
+            for stream in (sys.stdout, sys.stderr):
+                patch.setattr(stream, "isatty", lambda: True)
+            return self.cli(*words)
 
     def python(self, program, shown=None):
         """A page's programs share their names. `shown` is the output that the page gives."""

@@ -36,8 +36,8 @@ def graph_for(role, script, **options):
     ("role", "format_"),
     [
         ("supervisor", "one JSON object"),
-        ("research", "put the label"),
-        ("writer", "keep the label"),
+        ("research", " label"),
+        ("writer", "Keep the label"),
         ("code", "fenced block"),
         ("math", "Answer: "),
         ("assistant", "put its label"),

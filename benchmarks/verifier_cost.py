@@ -1,6 +1,6 @@
 """What the verifier adds to a cited answer: calls, and input tokens as a share of the same run's without it.
 
-The models are scripted, so tokens are estimated from bytes. The passages are cut from this project's manual.
+The models are scripted, so tokens are estimated from bytes. The passages are cut from a made-up agreement.
 """
 
 import os
@@ -15,14 +15,14 @@ from graphs.team import build_graph
 from graphs.testing import ScriptedModels, plan
 
 CHARACTERS = 1000
-SENTENCE = "In other words, this is how that part of the product behaves in case {}"
+SENTENCE = "In other words, this is how that part of the agreement applies in case {}"
 
 
-class Manual(BaseRetriever):
+class Agreement(BaseRetriever):
     def _get_relevant_documents(self, query: str, **_: object) -> list[Document]:
-        text = (Path(__file__).parent.parent / "docs/reference/documents.md").read_text(encoding="utf-8")
+        text = (Path(__file__).parent / "peers/agreement.md").read_text(encoding="utf-8")
         parts = [text[at * CHARACTERS :][:CHARACTERS] for at in range(PASSAGES)]
-        return [Document(part, metadata={"source": "documents.md"}) for part in parts]
+        return [Document(part, metadata={"source": "agreement.md"}) for part in parts]
 
 
 def main() -> None:
@@ -31,7 +31,7 @@ def main() -> None:
         answer = " ".join(f"{SENTENCE.format('x' * at)}{label}." for at, label in enumerate(labels, 1))
         models = ScriptedModels(supervisor=plan("research"), research=answer, verifier='{"claims": []}')
         without, with_it = (
-            build_graph(models=models, retriever=Manual(), verify=mode).invoke({"task": "How does it work?"})["usage"]
+            build_graph(models=models, retriever=Agreement(), verify=mode).invoke({"task": "How does it work?"})["usage"]
             for mode in ("code", "model")
         )
         calls, share = (

@@ -22,6 +22,7 @@ from agents.loop.approval import Pending
 from agents.types import TEAM, USER, Utterance
 
 SUMMARY = "Summary of the earlier turns"
+UNDONE = "The user then undid the last edits to their files"
 OUTDATED = "(Changed or removed since: {}. What this says of it is out of date, and no evidence. Look it up again.)"
 OUTDATED_IN_CHINESE = "（此后已更改或移除：{}。以上相关内容已过时，不能作为依据，请重新查找。）"
 OLD_VERSION = "(An earlier version of a text below.)"
@@ -310,6 +311,8 @@ def said_in(messages: Sequence[AnyMessage], outdated: Mapping[str, list[str]] = 
             text = without_labels(metadata["set_aside"], record.get("citations", []))
             said.append(Utterance(by=TEAM, text=text, citations=[], doubted=True, claims=record.get("claims", [])))
             has_doubt = True
+        if "undone" in metadata:
+            said.append(Utterance(by=UNDONE, text=metadata["undone"], citations=[], doubted=False))
     return said
 
 

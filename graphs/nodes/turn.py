@@ -23,7 +23,7 @@ from graphs.nodes.history import review
 from graphs.run.context import RunContext
 from graphs.run.options import checked_task
 from graphs.state import State, Step, said_in, without_old_versions
-from graphs.storage.threads import journals_of
+from graphs.storage.threads import changes_of, journals_of
 from graphs.storage.transcript import archive
 from knowledge.errors import KnowledgeError
 
@@ -35,6 +35,7 @@ EARLIER_STEPS = 8
 EARLIER_CHARACTERS = 40_000
 MOST_MESSAGES = 60
 SUMMARY_TOKENS = 1500
+UNDONE_TOKENS = 300
 
 
 async def new_turn(state: State, context: RunContext, roles: Iterable[str], default: str = "") -> dict[str, Any]:
@@ -57,6 +58,10 @@ async def new_turn(state: State, context: RunContext, roles: Iterable[str], defa
     await context.prepare(roles)
     noted = await _set_aside(state, context) if _is_unfinished(state) else []
     messages = [next((new for new in noted if new.id == old.id), old) for old in messages]
+    if messages and (undone := await _undone(turn, context)):
+        metadata = messages[-1].response_metadata | {"undone": undone}
+        messages[-1] = messages[-1].model_copy(update={"response_metadata": metadata})
+        noted.append(messages[-1])
     reviewed = await review(state, _earlier(state), context)
     history = await shortened({**state, "outdated": reviewed["outdated"]}, messages, context, lead) if lead else {}
     kept = [one for one in noted if not any(one.id == gone.id for gone in history.get("messages", []))]
@@ -151,6 +156,20 @@ def _instructions(state: State) -> str:
 
 def _is_unfinished(state: State) -> bool:
     return state.get("status") in ("running", "partial")
+
+
+async def _undone(turn: int, context: RunContext) -> str:
+    """What an undo did since the last turn. The conversation would still say that the edits are there."""
+    folder = changes_of(context.settings.home, context.key)
+    try:
+        if not await asyncio.to_thread(folder.exists):
+            return ""
+        from tools.workspace.changes import undone_before
+
+        lines = await asyncio.to_thread(undone_before, folder, turn)
+    except OSError:  # a turn that edits nothing needs no record, and one that does will say what is wrong
+        return ""
+    return clip("\n".join(lines), UNDONE_TOKENS)
 
 
 async def _recalled(request: str, context: RunContext) -> list[str]:

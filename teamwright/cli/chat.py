@@ -39,7 +39,7 @@ def chat(
     options.for_new_task({})  # refuses a bad one before anything is typed
     talk, interactive, stopped = Chat(graph, options, as_json=as_json), sys.stdin.isatty(), False
     read: Callable[[], str] = _read_piped
-    if interactive and (sys.stdout.isatty() or sys.stderr.isatty()):
+    if interactive and _can_draw_editor():
         from teamwright.cli.chat_editor import line_editor
 
         complain("Type a task, or /help for the commands. Ctrl-D leaves.")
@@ -50,6 +50,11 @@ def chat(
         if talk.is_over or (stopped and not interactive):
             break
     leave(0 if interactive else talk.exit_code, at_once=stopped)
+
+
+def _can_draw_editor() -> bool:
+    """On Windows, prompt_toolkit needs standard output to be the console, even to draw on standard error."""
+    return sys.stdout.isatty() or (sys.stderr.isatty() and sys.platform != "win32")
 
 
 def _messages(read: Callable[[], str]) -> Iterator[str]:

@@ -3,8 +3,9 @@
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from prompt_toolkit import PromptSession
 from prompt_toolkit.application import get_app
@@ -110,20 +111,24 @@ def _keys() -> KeyBindings:
 
 
 class _PrivateHistory(FileHistory):
+    def __init__(self, path: Path, secrets: Sequence[str]) -> None:
+        super().__init__(path)
+        self.secrets = secrets
+
     def store_string(self, string: str) -> None:
-        """As in a shell, a line that starts with a space is not saved. A full disk must not lose the message."""
-        if not string[:1].isspace():
+        """Saves no line that starts with a space or holds a key. A full disk must not lose the message."""
+        if not (string[:1].isspace() or any(secret in string for secret in self.secrets)):
             with suppress(OSError, UnicodeError):
                 super().store_string(string)
 
 
 def _history(chat: Chat) -> History:
     try:
-        home = load_settings().home
-        path = home / "history" / fingerprint(chat.scope.user, chat.scope.project)[:16]
-        for folder in (home, path.parent):
+        settings = load_settings()
+        path = settings.home / "history" / fingerprint(chat.scope.user, chat.scope.project)[:16]
+        for folder in (settings.home, path.parent):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))
     except (OSError, RunError):  # the first task says what is wrong
         return InMemoryHistory()
-    return _PrivateHistory(path)
+    return _PrivateHistory(path, settings.secrets)

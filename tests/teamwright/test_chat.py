@@ -2,6 +2,7 @@
 
 import json
 import stat
+import sys
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,7 @@ from graphs.config.settings import load_settings
 from graphs.run.messages import translated
 from graphs.run.options import Options
 from teamwright.cli import asking, chat_editor, run
+from teamwright.cli.chat import _can_draw_editor
 from teamwright.cli.chat_commands import COMMANDS, Chat, command_in, paths_in
 
 from helpers import write
@@ -128,6 +130,15 @@ def test_an_edit_is_shown_and_undone_but_not_over_the_users_own(chat, endpoint):
     assert notes.read_text() == "old\n"
 
 
+def test_the_turns_after_an_undo_are_told_of_it_once(chat, endpoint):
+    write("app/notes.txt", "old\n")
+    endpoint.script.set(assistant=[use("write_file", path="notes.txt", content="new\n"), "Done.", "Yes."])
+    chat("Edit.", "/undo", "And?", "Now?", flags=["--graph", "assistant", "--workspace", "app", "--yes"])
+    told = "notes.txt\n\nThe user then undid the last edits to their files: Restored notes.txt\n"
+    heard = endpoint.script.heard["assistant"]
+    assert [prompt.count("undid") for prompt in heard] == [0, 0, 1, 1] and told in heard[2] and told in heard[3]
+
+
 def test_diff_shows_a_texts_last_revision(chat, endpoint):
     revise = planned({"id": "a", "agent": "writer", "revise": True})
     edits = json.dumps({"edits": [{"old": "nine", "new": "ten"}]})
@@ -199,6 +210,22 @@ def test_keys_and_a_private_history(monkeypatch):
         return [*chat_editor._history(Chat("team", Options(**scope))).load_history_strings()]
 
     assert (recalled(), recalled(project="other")) == (["中\n文", '"""a\nb"""', "one\ntwo"], [])
+
+
+def test_the_history_keeps_no_key(set_variables):
+    set_variables(DEEPSEEK_API_KEY="sk-test-secret")
+    for line in ("Why is sk-test-secret refused?", "Hello."):
+        chat_editor._history(Chat("team", Options())).store_string(line)
+    assert [*chat_editor._history(Chat("team", Options())).load_history_strings()] == ["Hello."]
+
+
+@pytest.mark.parametrize(("platform", "is_drawn"), [("linux", True), ("win32", False)])
+def test_the_editor_with_redirected_output(monkeypatch, platform, is_drawn):
+    with monkeypatch.context() as patch:
+        patch.setattr(sys.stdout, "isatty", lambda: False)
+        patch.setattr(sys.stderr, "isatty", lambda: True)
+        patch.setattr(sys, "platform", platform)
+        assert _can_draw_editor() == is_drawn
 
 
 def test_a_terminal_refuses_a_pdf_before_the_plan(cli, endpoint, monkeypatch):

@@ -9,7 +9,7 @@ from tools.workspace.report import diff_of
 from tools.workspace.restore import UndoError, restore
 from tools.workspace.snapshot import look_at, look_over
 
-__all__ = ["Changes", "UndoError", "last_changed", "last_diff", "undo"]
+__all__ = ["Changes", "UndoError", "last_changed", "last_diff", "undo", "undone_before"]
 
 
 class Changes:
@@ -66,7 +66,20 @@ def undo(folder: Path, skip_changed: bool = False) -> list[str]:
             raise nothing
         lines = restore(record, store, folder, skip_changed)
         store.save(Record())
+        store.put("undone", {"lines": lines, "turn": None})
         return lines
+
+
+def undone_before(folder: Path, turn: int) -> list[str]:
+    """What `undo` did, for the first turn that asks. If that turn fails to begin, its next try gets it again."""
+    if not (folder / FILE).exists():
+        return []
+    with opened(folder) as store:
+        undone = store.get("undone")
+        if not undone or undone["turn"] not in (None, turn):
+            return []
+        store.put("undone", undone | {"turn": turn})
+        return list(undone["lines"])
 
 
 def last_diff(folder: Path) -> str:

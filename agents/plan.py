@@ -72,10 +72,15 @@ class PlannedStep(_Lenient):
         return agent.lower().removesuffix("_agent")
 
 
+def _quotation(given: object) -> str:
+    """A model may list the words, or write `true`, which quotes nothing."""
+    return " ".join(one for one in (given if isinstance(given, list) else [given]) if isinstance(one, str))
+
+
 class Fact(_Lenient):
     fact: str = ""
     # The user's words that show that it holds after this job.
-    lasts: str = ""
+    lasts: Annotated[str, BeforeValidator(_quotation)] = ""
 
 
 def _facts(given: object) -> list[object]:

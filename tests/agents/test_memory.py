@@ -119,6 +119,8 @@ def saved(cli):
         ("Convert this to CSV.", "Convert it.", {"fact": "Convert this to CSV", "lasts": "always"}, False),
         ("Convert this to CSV.", "Convert it.", {"fact": "Convert this to CSV", "lasts": "Convert this to CSV"}, False),
         ("From now on use CSV files.", "Use CSV files.", {"fact": "Use CSV files", "lasts": "from now on"}, True),
+        ("From now on use CSV files.", "Use CSV files.", {"fact": "Use CSV files", "lasts": ["from now on"]}, True),
+        ("Convert this to CSV.", "Convert it.", {"fact": "Convert this to CSV", "lasts": True}, False),
         ("以后都用简体中文写周报", "写周报。", {"fact": "以后都用简体中文写周报", "lasts": "以后都"}, True),
         ("I am vegetarian. Plan a menu for Friday.", "Plan a vegetarian menu.", "The user is vegetarian", True),
         ("I am vegetarian. What can I cook?", "Suggest vegetarian dishes.", "The user is vegetarian", True),

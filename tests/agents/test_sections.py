@@ -1,6 +1,7 @@
 import asyncio
 import json
 import re
+import threading
 from pathlib import Path
 
 import pytest
@@ -36,15 +37,19 @@ def plain(prompt):
 
 
 def test_sections_are_written_side_by_side_and_streamed_in_order():
-    all_begun = asyncio.Barrier(len(TOWNS))
+    all_begun, some_shown, texts = asyncio.Barrier(len(TOWNS)), threading.Event(), []
 
     async def section(prompt):
         await all_begun.wait()
-        await asyncio.sleep(0.05 * (town_of(prompt) == "Bexley"))
+        while town_of(prompt) == "Bexley" and not some_shown.is_set():
+            await asyncio.sleep(0.05)
         return plain(prompt).removeprefix("## Crewe\n\n")
 
     script = Script(supervisor=LONG, writer=writer(lambda prompt: asyncio.wait_for(section(prompt), 30)))
-    *shown, result = stream_answer(build_graph(models=script), {"task": "Write a report."})
+    for text in stream_answer(build_graph(models=script), {"task": "Write a report."}):
+        texts.append(text)
+        some_shown.set()
+    *shown, result = texts
     assert re.findall("#+ (.*)", result) == ["Depots", *TOWNS] and script.calls["writer"] == 4
     assert shown and all(result.startswith(text) or text.startswith("## Aston") for text in shown)
 

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from graphs.run.console import emit, use_utf8
-from teamwright.cli.chat import _messages
+from teamwright.cli.chat import _messages, _read_piped
 
 
 @pytest.mark.parametrize(
@@ -26,4 +26,4 @@ def test_a_pipe_gets_utf8_and_a_terminal_its_own_encoding(monkeypatch, is_termin
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "gbk"])
 def test_a_piped_chat_may_be_utf8_or_the_locales_encoding(monkeypatch, encoding):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO("你好\r\n写一首诗。".encode(encoding)), "gbk"))
-    assert [*_messages(interactive=False)] == ["你好", "写一首诗。"]
+    assert [*_messages(_read_piped)] == ["你好", "写一首诗。"]

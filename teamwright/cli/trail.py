@@ -1,6 +1,7 @@
 """The trail: the lines that a tool call leaves in the terminal."""
 
 import difflib
+import re
 
 from rich.console import Console
 from rich.text import Text
@@ -17,6 +18,7 @@ VALUE_CHARACTERS = 60
 LONG_TAIL, SHORT_TAIL = 5, 2
 CHANGED_LINES = 6
 INDENT = "    "
+COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
 def call_text(call: Event) -> Text:
@@ -74,7 +76,7 @@ def _ending(call: Event) -> Text:
 
 def _tail(call: Event) -> list[Text]:
     most = SHORT_TAIL if call["outcome"] == "ok" and call.get("exit_code") is None else LONG_TAIL
-    lines = [line for line in call.get("output", "").splitlines() if line.strip()]
+    lines = [line for line in COLOUR.sub("", call.get("output", "")).splitlines() if line.strip()]
     if len(lines) > 1 and lines[0] == f"Exit status {call.get('exit_code')}.":
         del lines[0]
     return [Text(printable(line).expandtabs(4), "dim") for line in lines[-most:]]

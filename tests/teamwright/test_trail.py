@@ -183,3 +183,8 @@ def test_a_query_leaves_its_rows_and_not_its_notes_to_the_model(endpoint, embedd
     endpoint.script.set(supervisor=plan(a="code"), code=[use("query_tables", sql=sql), "Done."])
     trail = trail_of(capsys, runner.run, "team", "List sales.csv.", Options(docs=[sheet]))
     assert "│ North | 5\n    │ South | 7\n" in trail and "In the table" not in trail
+
+
+def test_a_programs_colours_are_left_out(capsys):
+    lines = shown(capsys, "run_command", {"command": "pytest"}, outcome="ok", output="\x1b[1;32m3 passed\x1b[0m")
+    assert lines[-1] == "    │ 3 passed"

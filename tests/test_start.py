@@ -47,6 +47,7 @@ def test_a_whole_environment_is_kept_and_a_broken_one_is_made_again(start):
     assert calls_of(start) == ["venv", "pip"]
 
 
+@pytest.mark.slow
 def test_an_unsupported_python_is_replaced(start):
     calls_of(start)
     assert sys.executable in start.calls[0]

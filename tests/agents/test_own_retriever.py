@@ -56,6 +56,7 @@ def test_the_assistant_can_search_it_with_an_empty_library():
     assert state["citations"][0]["text"] == HOTELS.page_content
 
 
+@pytest.mark.slow
 def test_a_small_model_can_search_it_with_an_empty_library(endpoint, set_variables):
     set_variables(**endpoint.variables("ollama"))
     endpoint.script.set(supervisor=plan(a="research"), research=[use("search_knowledge", query="inns"), ANSWER])

@@ -348,6 +348,7 @@ def test_a_draft_with_a_plain_task_starts_at_the_corrector():
     assert state["draft"] == state["result"] == GUIDE and script.calls == {"corrector": 1, "polisher": 1}
 
 
+@pytest.mark.slow
 def test_the_corrector_hands_over_what_it_may_not_do_and_a_resume_goes_on_there():
     script = Script(corrector=["HAND OVER", echo], writer=[RunError("Down."), edits(("15", "20"))], polisher=echo)
     graph = pipeline.build_graph(InMemorySaver(), models=script)
@@ -369,6 +370,7 @@ def test_the_pipeline_revises_its_last_text_when_only_a_part_is_to_change():
     assert graph.invoke({"task": "Now a poem."}, THREAD)["polished"] == "A poem."
 
 
+@pytest.mark.slow
 def test_the_length_that_the_writer_declares_is_checked():
     script = Script(writer=[edits((" Be early.", ""), length={"unit": "words", "max": 12}), edits((GUIDE, "Be kind."))])
     graph = pipeline.build_graph(InMemorySaver(), models=script)

@@ -54,6 +54,7 @@ def test_a_roles_prompt_and_the_system_message_arrive_with_the_format(script, en
     assert format_ in script.heard[role][0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("where", ["role", "message"])
 def test_a_language_that_the_caller_asks_for_is_not_sent_back(script, where):
     told = "Always write in French."
@@ -64,6 +65,7 @@ def test_a_language_that_the_caller_asks_for_is_not_sent_back(script, where):
     assert script.calls["writer"] == 1
 
 
+@pytest.mark.slow
 def test_a_figure_from_the_system_message_is_not_taken_for_an_invention(script, embedded, cli):
     cli("kb", "add", write("hotels.md", "Hotels are repaid up to 650 yuan."))
     script.set(research="Hotels are repaid up to 650 yuan [1]. Call 4471 for help.")
@@ -83,6 +85,7 @@ def test_a_step_of_several_dialogues_is_checked_once_as_a_whole(script, role):
     assert role == "math" or script.calls[role] > 1
 
 
+@pytest.mark.slow
 def test_notes_on_a_long_document_are_not_checked_as_the_output(script, embedded, cli, set_variables):
     set_variables(TEAMWRIGHT_CONTEXT_TOKENS=4000)
     cli("kb", "add", write("tea.md", "\n\n".join(f"Part {n}. {TEA * 8}" for n in range(30))))
@@ -105,6 +108,7 @@ def test_an_editors_check_sees_the_code_blocks_and_its_failure_goes_back(script)
     assert PROGRAM in seen[0] and "Say warm." in script.heard["corrector"][1] and "warm water" in state["corrected"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("role", ["writer", "code", "research"])
 def test_a_roles_own_tool_is_offered_and_runs(script, role):
     def house_style() -> str:

@@ -36,6 +36,7 @@ def plain(prompt):
     return f"## {town_of(prompt)}\n\n{filler(540)}"
 
 
+@pytest.mark.slow
 def test_sections_are_written_side_by_side_and_streamed_in_order():
     all_begun, some_shown, texts = asyncio.Barrier(len(TOWNS)), threading.Event(), []
 

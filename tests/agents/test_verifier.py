@@ -97,6 +97,7 @@ def test_an_unlabelled_answer_is_judged_against_all_passages_with_no_retry():
     assert [cited["text"] for cited in state["citations"]] == [POLICY]
 
 
+@pytest.mark.slow
 def test_a_wrong_sentence_is_edited_and_only_it_is_verified_again():
     state, requests = run(research=[f"{RIGHT} {WRONG}", edits((WRONG, FIXED))])
     told = requests["research"][1][-1].text
@@ -107,11 +108,13 @@ def test_a_wrong_sentence_is_edited_and_only_it_is_verified_again():
     assert verdicts(state) == ["supported", "supported"]
 
 
+@pytest.mark.slow
 def test_a_whole_new_text_keeps_the_verdicts_of_unchanged_sentences():
     state, requests = run(research=[f"{RIGHT} {WRONG}", RIGHT])
     assert (verdicts(state), len(requests["verifier"])) == (["supported"], 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("reply", [edits(("no such words", "")), '{"edits": [{"old": "Cab', edits((WRONG, None))])
 def test_edits_that_cannot_be_applied_go_back_and_are_never_delivered(reply):
     state, requests = run(research=[WRONG, reply])
@@ -139,6 +142,7 @@ def test_ambiguous_or_emptying_edits_are_refused(pairs):
         revised("a b a", edits(*pairs))
 
 
+@pytest.mark.slow
 def test_edits_and_verdicts_stay_out_of_the_stream():
     graph, _ = team(research=[WRONG, edits((WRONG, FIXED))])
     parts = graph.stream({"task": "Cabs?"}, THREAD, stream_mode="messages", subgraphs=True)
@@ -200,6 +204,7 @@ def test_a_figure_from_an_earlier_question_is_not_confirmed():
     assert verdicts(graph.invoke({"task": "Are you sure?"}, THREAD)) == ["unconfirmed"]
 
 
+@pytest.mark.slow
 def test_a_text_that_is_itself_edits_is_corrected_whole():
     first, second = (edits(("Hotels: 500 yuan", f"Hotels: {figure} yuan [1]")) for figure in (700, "650"))
     graph, requests = team({"verify": "code"}, research=[first, second])
@@ -232,6 +237,7 @@ def test_text_cannot_forge_a_numbered_sentence():
     assert [one["n"] for one in asked(requests["verifier"][0])] == [1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("reply", ["Fine!", '{"claims": [7, {"n": "x"}, {"n": 1, "verdict": 3}]}', RunError("Down.")])
 def test_a_useless_verifier_leaves_sentences_unconfirmed(reply):
     state, requests = run(research=RIGHT, verifier=reply)
@@ -246,6 +252,7 @@ def test_a_long_text_is_verified_in_several_calls():
     assert verdicts(state) == ["supported"] * 50
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("found", ["SUMMARY of hotels: 650 yuan [1].", "SUMMARY: one may get something for sleeping."])
 def test_a_writer_is_held_to_the_original_passages_and_its_research_costs_no_call(found):
     unlabelled = RIGHT.replace(" [1]", "")

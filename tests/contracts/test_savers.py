@@ -48,6 +48,7 @@ def test_rows_are_in_order_and_only_the_last_has_no_writes(thread):
     assert select("DISTINCT checkpoint_id", graph.checkpointer.writes_table, top) == [(one,) for one in ids[:-1]]
 
 
+@pytest.mark.slow
 def test_pruning_leaves_whole_checkpoints_and_nothing_else(thread, database):  # noqa: F811
     graph, config, select = thread
     ends = []

@@ -191,6 +191,7 @@ def test_a_system_message_instructs_every_role_until_another_comes():
         assert "Be formal." in third[0].text and "Never" not in heard(models, role, 2) and "Once more." in third[1].text
 
 
+@pytest.mark.slow
 def test_a_run_shows_the_supervisors_reasoning_and_the_tool_calls(endpoint):
     planning = Say(plan("research"), reasoning={"reasoning_content": "Only a look-up."})
     endpoint.script.set(supervisor=planning, research=[use("find_order", id=7), "Late."])
@@ -204,6 +205,7 @@ def test_a_run_shows_the_supervisors_reasoning_and_the_tool_calls(endpoint):
     assert not any('"steps"' in one.text for one in messages)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Pydantic serializer warnings")
 @pytest.mark.parametrize("context", [{"customer": "north"}, SimpleNamespace(customer="north")])
 def test_a_programs_own_context_reaches_its_tools(context):

@@ -32,6 +32,7 @@ def notes_of(document):
     return [texts[number].strip() for number in document.element.xpath("//w:footnoteReference/@w:id")]
 
 
+@pytest.mark.slow
 def test_labels_become_footnotes_with_the_words_that_confirm_them():
     first, second = "Hotels cost **650 yuan** [1].", "Ask for `a[1]` in [2024] [1][2]."
     claims = [
@@ -132,6 +133,7 @@ def confirmed(text, quote, labels=(1,)):
     return {"text": text, "labels": [*labels], "verdict": "supported", "by": "model", "quote": quote, "reason": ""}
 
 
+@pytest.mark.slow
 def test_a_report_opens_with_its_title_and_lists_only_what_it_cites():
     text = "Hotels cost 650 yuan [1]."
     document = report(f"# Travel\n\n{text}", [confirmed(text, "650 yuan")], ["It is too long."])

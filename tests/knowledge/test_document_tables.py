@@ -2,6 +2,7 @@ import io
 from pathlib import Path
 
 import docx
+import pytest
 from fpdf import FPDF
 
 from knowledge.sheets import describe, stage
@@ -64,6 +65,7 @@ def test_a_raised_digit_is_not_read_as_part_of_its_figure():
     assert "A,10³\n" in content(table) and "10³" in table.doubts[0]
 
 
+@pytest.mark.slow
 def test_many_tables_are_shown_as_an_index_and_those_of_the_pages_asked_for():
     file = report(*([[f"Site {n}", "Sales"], ["East", "1"], ["West", "2"]] for n in range(1, 31)))
     shown = describe([file.abridged({17})], "inputs/", 3000)

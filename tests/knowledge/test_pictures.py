@@ -211,6 +211,7 @@ def test_an_agent_looks_at_a_figure_and_cites_it(cli, vision):
     assert "it has 1 pictures" in vision.script.heard["research"][1] and "Which fare?" in vision.script.heard["eyes"][0]
 
 
+@pytest.mark.slow
 def test_a_tools_picture_is_read(vision):
     @tool
     def camera() -> list:
@@ -257,6 +258,7 @@ def test_sound_is_transcribed_once(cli, embedded, set_variables):
     assert hit["read_by"] == "model" and hit["text"].endswith("会议改到周五。")
 
 
+@pytest.mark.slow
 def test_a_specialist_may_still_be_called_vision(vision):
     vision.script.set(supervisor=plan(a="vision"), eyes="Our vision is clear.")
     state = build_graph(roles=[graphs.Role("vision", "States our vision")]).invoke({"task": "State it."})
@@ -272,6 +274,7 @@ def test_a_photo_is_turned_upright_and_scaled():
     assert seen.size == (1000, 2000) and max(seen.getpixel((500, 50))) < 20 and not seen.getexif()
 
 
+@pytest.mark.slow
 def test_a_long_screenshot_is_cut_up_and_keeps_its_width():
     assert [part.size for part in rendered(saved(Image.new("L", (1080, 5000)), "PNG"))] == [
         *[(1080, 2000)] * 2,

@@ -55,6 +55,7 @@ def test_an_unknown_command_gets_a_hint_and_no_call(chat, endpoint):
     assert "/cost takes nothing" in done.err and all(f"\n/{name} " in done.err for name in COMMANDS)
 
 
+@pytest.mark.slow
 def test_a_skill_or_a_path_is_a_task(chat, endpoint):
     write(".agents/skills/haiku/SKILL.md", "---\ndescription: Poems\n---\nUse three lines.")
     endpoint.script.set(assistant="Yes.")
@@ -62,6 +63,7 @@ def test_a_skill_or_a_path_is_a_task(chat, endpoint):
     assert (done.code, done.out) == (0, "Yes.\n" * 3) and "three lines" in endpoint.script.heard["assistant"][0]
 
 
+@pytest.mark.slow
 def test_a_model_holds_for_the_following_turns_and_a_bad_one_changes_nothing(chat, endpoint):
     endpoint.script.set(supervisor=answer("Old."), other=[plan(a="math"), "New."])
     bad = ["/model nobody:x", "/model dashscope", "/model local:no.gguf", "/model local:no name"]
@@ -107,6 +109,7 @@ def test_paths_as_people_type_them(typed, names):
     assert [path.name for path in paths_in(typed)] == names
 
 
+@pytest.mark.slow
 def test_documents_are_attached_at_once_and_a_bad_one_spoils_no_turn(chat, endpoint, embedded):
     hours, _ = write("shop hours.md", "The shop opens at nine."), write("empty.md", "")
     endpoint.script.set(supervisor=plan(a="research"), research="At nine [1].")
@@ -117,6 +120,7 @@ def test_documents_are_attached_at_once_and_a_bad_one_spoils_no_turn(chat, endpo
     assert turn["thread"] == attached["thread"] and turn["citations"][0]["source"] == str(hours)
 
 
+@pytest.mark.slow
 def test_an_edit_is_shown_and_undone_but_not_over_the_users_own(chat, endpoint):
     notes = write("app/notes.txt", "old\n")
     endpoint.script.set(assistant=[use("write_file", path="notes.txt", content="new\n"), "Done."])
@@ -139,6 +143,7 @@ def test_the_turns_after_an_undo_are_told_of_it_once(chat, endpoint):
     assert [prompt.count("undid") for prompt in heard] == [0, 0, 1, 1] and told in heard[2] and told in heard[3]
 
 
+@pytest.mark.slow
 def test_diff_shows_a_texts_last_revision(chat, endpoint):
     revise = planned({"id": "a", "agent": "writer", "revise": True})
     edits = json.dumps({"edits": [{"old": "nine", "new": "ten"}]})
@@ -148,6 +153,7 @@ def test_diff_shows_a_texts_last_revision(chat, endpoint):
     assert "\n+We open at ten." in chat("/diff", flags=["--thread", "t", "--json"]).json["diff"]
 
 
+@pytest.mark.slow
 def test_cost_has_the_last_turn_and_the_sum(chat, endpoint, set_variables):
     set_variables(TEAMWRIGHT_PRICES="supervisor=¥10/100")
     endpoint.script.set(supervisor=[plan(a="writer"), answer("B")], writer="A")

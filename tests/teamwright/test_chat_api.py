@@ -170,6 +170,7 @@ def test_a_stream_has_progress_and_never_a_draft_that_was_sent_back(client, scri
     assert (last.choices, last.usage.completion_tokens) == ([], 30)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stream", [False, True])
 def test_a_long_run_keeps_its_connection_alive(client, script, gate, monkeypatch, stream):
     monkeypatch.setattr(api, "KEEP_ALIVE_SECONDS", 0.02)

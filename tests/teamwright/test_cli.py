@@ -14,6 +14,7 @@ from helpers import write
 from scripted import Say, answer, plan
 
 
+@pytest.mark.slow
 def test_a_pipe_gets_the_plain_result_only(cli, endpoint):
     endpoint.script.set(supervisor=plan(a="writer"), writer="# Title\n\n**Bold** [red]")
     run = cli("run", "Write.")

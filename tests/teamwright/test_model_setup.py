@@ -68,6 +68,7 @@ def test_only_the_operator_sets_the_model(client, provider, monkeypatch, who):
     assert not (shown["may_set"] or shown["providers"] or provider.requests or user_file().exists())
 
 
+@pytest.mark.slow
 def test_the_page_is_told_whether_anything_reads_pictures(client, provider, monkeypatch):
     monkeypatch.setattr("teamwright.web.models.has_ocr", lambda: False)
     save(client, provider.origin, key=KEY)

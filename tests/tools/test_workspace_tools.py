@@ -84,6 +84,7 @@ def test_pages_add_up_to_the_file(space, encoding):
     assert len(pages) == 3 and "".join(pages) == CHINESE * 500
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("mark", "encoding", "end"), FORMS)
 def test_a_hit_is_read_by_its_line_number(space, mark, encoding, end):
     # A form feed and U+2028 end a line for str.splitlines, and for no editor.

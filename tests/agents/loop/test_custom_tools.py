@@ -114,6 +114,7 @@ def test_whatever_a_tool_returns_or_raises_reaches_the_agent(outcome, told, is_a
     assert run.start()["result"] == "Done." and told in run.told
 
 
+@pytest.mark.slow
 def test_wrong_arguments_and_unknown_tools_go_back(refund, paid):
     run = Run(together(use("refund", amount="a lot"), use("rebate")), tools=[read_only(refund)])
     assert run.start()["result"] == "Done." and not paid
@@ -179,6 +180,7 @@ def test_a_tool_with_a_built_in_name_is_an_outside_source(name):
     ]
 
 
+@pytest.mark.slow
 def test_a_tool_named_run_command_does_not_show_that_tests_passed():
     own = StructuredTool.from_function(lambda command: "3 passed", name="run_command", description="Runs.")
     run = Run(use("run_command", command="pytest"), tools=[read_only(own)], answer="I ran the tests and they pass.")

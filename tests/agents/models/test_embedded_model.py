@@ -52,6 +52,7 @@ def test_the_default_comes_from_the_mirror_once(mirror):
     assert weights.find_weights(weights.DEFAULT, mirror.hub).read_bytes() == b"GGUF" and mirror.paths == []
 
 
+@pytest.mark.slow
 def test_a_refusal_is_told_and_the_fallback_used(mirror, caplog):
     mirror.status = 403
     assert weights.default_model(mirror.hub) == weights.FALLBACK

@@ -126,6 +126,7 @@ def test_a_filtered_reply_is_not_an_answer(ending):
         ask(Fake(replies=[AIMessage("Half", response_metadata=ending)]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_resumed", [False, True])
 def test_thinking_goes_back_unchanged_and_is_not_the_answer(is_resumed):
     first, last = calculating(model_provider="other"), AIMessage([THINKING, {"type": "text", "text": "It is 42.\n"}])

@@ -78,6 +78,7 @@ def test_a_signature_goes_back_on_its_own_call(serve, ids, indexes):
     assert back == [(SUM, SIGNED), ({"expression": "2"}, None)]
 
 
+@pytest.mark.slow
 def test_fields_that_arrive_in_pieces_go_back_whole(serve):
     label = {"type": "reasoning.text", "format": "anthropic-claude-v1", "index": 0}
     sealed = [{"type": "reasoning.encrypted", "data": data, "index": 0} for data in ("A==", "B==")]
@@ -125,6 +126,7 @@ def test_a_resumed_run_sends_the_signatures_back(cli, serve, model):
     assert all("SEALED" in json.dumps(request.body) for request in server.requests[1:])
 
 
+@pytest.mark.slow
 def test_anthropic_gets_its_thinking_back_and_is_asked_to_cache(serve, set_variables):
     set_variables(ANTHROPIC_AUTH_TOKEN="another-secret", TEAMWRIGHT_REASONING_EFFORT="low")
     server = serve(CLAUDE, FIRST_ROUNDS[CLAUDE], message(mock.THOUGHT, mock.TEXT), path="/v1/")
@@ -137,12 +139,14 @@ def test_anthropic_gets_its_thinking_back_and_is_asked_to_cache(serve, set_varia
     assert "cache_control" not in server.requests[-1].body and server.requests[-1].body["system"][0]["cache_control"]
 
 
+@pytest.mark.slow
 def test_thinking_whose_signature_no_longer_holds_is_left_out(serve):
     invalid = 400, anthropic_error("invalid_request_error", "messages.1: Invalid `signature` in `thinking` block")
     server = serve(CLAUDE, FIRST_ROUNDS[CLAUDE], invalid, ANSWERS[CLAUDE])
     assert second_round(ask()).text == LINE and sent_back(server)["content"] == [mock.TOOL_USE]
 
 
+@pytest.mark.slow
 def test_a_responses_model_gets_its_reasoning_back_and_nothing_is_stored(serve, set_variables):
     set_variables(TEAMWRIGHT_OUTPUT_TOKENS=500, TEAMWRIGHT_REASONING_EFFORT="high")
     server = serve(GPT6, FIRST_ROUNDS[GPT6], ANSWERS[GPT6])
@@ -184,6 +188,7 @@ def test_a_cut_off_call_is_marked_broken(serve, model, reply):
     assert [one["args"] for one in ask().tool_calls] == [BROKEN]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "reply", "cause"),
     [
@@ -283,6 +288,7 @@ def test_azure_is_reached_by_any_address_that_its_portal_shows(serve, model, pat
     assert request.headers["api-key"] == (KEY if reached == DEPLOYMENT else None)
 
 
+@pytest.mark.slow
 def test_each_role_has_its_temperature_and_effort(cli, endpoint, set_variables):
     set_variables(TEAMWRIGHT_TEMPERATURE="0", TEAMWRIGHT_TEMPERATURE_WRITER="1.2")
     set_variables(TEAMWRIGHT_REASONING_EFFORT="Low", TEAMWRIGHT_REASONING_EFFORT_WRITER="default")

@@ -72,6 +72,7 @@ def test_a_model_without_tool_calls_uses_tools_through_a_schema(endpoint, set_va
     assert [len(body["response_format"]["json_schema"]["schema"]["anyOf"]) for body in (first, last)] == [4, 1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("reply", "cause"),
     [
@@ -117,6 +118,7 @@ def test_the_graph_can_be_called_from_one_loop_after_another(endpoint):
         assert asyncio.run(graph.ainvoke({"task": "Add."}))["result"] == "Two."
 
 
+@pytest.mark.slow
 def test_once_a_model_is_known_to_open_its_thinking_itself_none_of_it_is_streamed(endpoint, token_by_token):
     endpoint.script.set(assistant="Maybe the Rhine? No, that is far shorter.</think>It is the Volga, by a long way.")
     first, second = ([*stream_answer(build_graph(), {"task": "The longest river?"})] for _ in range(2))

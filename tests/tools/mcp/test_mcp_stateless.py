@@ -47,6 +47,7 @@ def given(server, **entry):
     return "--mcp", config(s={"url": f"{server.origin}/mcp", **entry})
 
 
+@pytest.mark.slow
 def test_it_works_without_initialize(cli, server):
     assert cli("mcp", "call", "s__rain", '{"city": "北京"}', *given(server)).json == {"result": [3, 0]}
     headers = [server.heard[-1][f"mcp-{name}"] for name in ("protocol-version", "method", "name", "param-city")]

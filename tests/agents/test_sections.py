@@ -42,8 +42,8 @@ def test_sections_are_written_side_by_side_and_streamed_in_order():
 
     async def section(prompt):
         await all_begun.wait()
-        while town_of(prompt) == "Bexley" and not some_shown.is_set():
-            await asyncio.sleep(0.05)
+        if town_of(prompt) == "Bexley":
+            await asyncio.to_thread(some_shown.wait, 30)
         return plain(prompt).removeprefix("## Crewe\n\n")
 
     script = Script(supervisor=LONG, writer=writer(lambda prompt: asyncio.wait_for(section(prompt), 30)))

@@ -43,7 +43,7 @@ def chat(
         from teamwright.cli.chat_editor import line_editor
 
         complain("Type a task, or /help for the commands. Ctrl-D leaves.")
-        read = line_editor(talk)
+        read = line_editor(talk, QUOTES)
     for message in _messages(read):
         talk.take(message)
         stopped = stopped or talk.exit_code == INTERRUPTED

@@ -20,7 +20,6 @@ from agents.errors import RunError
 from graphs.config.settings import load_settings
 from graphs.run.console import complain, for_reader, printable
 from knowledge.fingerprints import fingerprint
-from teamwright.cli.chat import QUOTES
 from teamwright.cli.chat_commands import COMMANDS, Chat, command_in
 
 SLASHES = ("/", "／", "、")
@@ -28,7 +27,7 @@ SLASHES = ("/", "／", "、")
 PATH_START = re.compile(r"""^|(?<=[\s"'“‘])""")
 
 
-def line_editor(chat: Chat) -> Callable[[], str]:
+def line_editor(chat: Chat, quotes: str) -> Callable[[], str]:
     """Returns a function that reads one message, and raises EOFError at Ctrl-D."""
     completer = ChatCompleter(chat)
     session = PromptSession[str](
@@ -37,7 +36,7 @@ def line_editor(chat: Chat) -> Callable[[], str]:
         history=_history(chat),
         completer=completer,
         complete_while_typing=Condition(lambda: get_app().current_buffer.text.startswith(SLASHES)),
-        key_bindings=_keys(),
+        key_bindings=_keys(quotes),
         output=create_output(always_prefer_tty=True),
     )
 
@@ -94,13 +93,13 @@ def _paths(typed: str, event: CompleteEvent) -> Iterator[Completion]:
             return
 
 
-def _keys() -> KeyBindings:
+def _keys(quotes: str) -> KeyBindings:
     keys = KeyBindings()
 
     @Condition
     def in_quotes() -> bool:
         text = get_app().current_buffer.text.strip()
-        return text.startswith(QUOTES) and not text.removeprefix(QUOTES).endswith(QUOTES)
+        return text.startswith(quotes) and not text.removeprefix(quotes).endswith(quotes)
 
     @keys.add("escape", "enter")
     @keys.add("enter", filter=in_quotes)

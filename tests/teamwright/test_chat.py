@@ -202,7 +202,7 @@ def test_keys_and_a_private_history(monkeypatch):
         " secret\r": " secret",
     }
     with create_pipe_input() as keys, create_app_session(keys, DummyOutput()):
-        read = chat_editor.line_editor(Chat("team", Options()))
+        read = chat_editor.line_editor(Chat("team", Options()), '"""')
         for pressed, message in typed.items():
             keys.send_text(pressed)
             assert read() == message

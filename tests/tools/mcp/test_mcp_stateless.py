@@ -6,6 +6,7 @@ import threading
 import pytest
 from mcp_helpers import closed_sessions, config  # noqa: F401
 
+from helpers import eventually
 from scripted import LoopbackServer, QuietHandler
 
 SCHEMA = {"type": "object", "properties": {"city": {"type": "string", "x-mcp-header": "City"}}}
@@ -56,8 +57,14 @@ def test_it_works_without_initialize(cli, server):
     assert "asks its client for more input" in cli("mcp", "call", "s__confirm", *given(server)).err
 
 
+@pytest.mark.slow
 def test_a_call_is_cancelled_by_hanging_up(cli, server):
-    assert "may have happened" in cli("mcp", "call", "s__slow", *given(server, timeout=0.5)).err
+    def arrives():
+        """On a busy machine the time may run out before the call is sent, and then there is nothing to hang up."""
+        assert "may have happened" in cli("mcp", "call", "s__slow", *given(server, timeout=0.5)).err
+        return any(headers["mcp-name"] == "slow" for headers in server.heard)
+
+    eventually(arrives)
     assert server.hung_up.wait(60) and cli("mcp", "call", "s__rain", *given(server)).code == 0
 
 

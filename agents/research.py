@@ -15,7 +15,8 @@ from agents.models.client import ModelClient
 from agents.small import research as small
 from agents.types import AgentContext, AgentInput, AgentOutput, describe
 
-GIVE_NO_PASSAGES = ("get_current_time", "get_timezone_offset", "calculate")
+# With no other tools and no passages, it needs no rules on searching and quoting.
+BASIC_TOOLS = ("get_current_time", "get_timezone_offset", "calculate", "search_conversations")
 
 
 async def work(input: AgentInput, context: AgentContext) -> AgentOutput:
@@ -43,7 +44,7 @@ async def research(
     prompt = describe(input, tracker.citation_map, passages, background=where)
     tools = await with_library_tools(toolset, tracker, context)
     sources = Verification(tracker, context, always=True)
-    has_sources = tracker.citation_map.passages or any(tool.name not in GIVE_NO_PASSAGES for tool in tools.tools)
+    has_sources = tracker.citation_map.passages or any(tool.name not in BASIC_TOOLS for tool in tools.tools)
     done = await run_agent(
         role,
         model,

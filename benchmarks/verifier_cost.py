@@ -31,7 +31,9 @@ def main() -> None:
         answer = " ".join(f"{SENTENCE.format('x' * at)}{label}." for at, label in enumerate(labels, 1))
         models = ScriptedModels(supervisor=plan("research"), research=answer, verifier='{"claims": []}')
         without, with_it = (
-            build_graph(models=models, retriever=Agreement(), verify=mode).invoke({"task": "How does it work?"})["usage"]
+            build_graph(models=models, retriever=Agreement(), verify=mode).invoke({"task": "How does it work?"})[
+                "usage"
+            ]
             for mode in ("code", "model")
         )
         calls, share = (

@@ -11,7 +11,7 @@ import psutil
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
-from scripted import Endpoint
+from scripted import Endpoint, Say
 from serving import serving
 
 AT_ONCE = 4
@@ -21,7 +21,7 @@ SWEPT_SECONDS = 4
 
 def main(runs: int, kilobytes: int) -> None:
     with TemporaryDirectory() as folder, Endpoint() as endpoint, serving(Path(folder), endpoint) as served:
-        served.script(assistant="The tide turns, so. " * 50 * kilobytes)
+        served.script(assistant=Say("The tide turns, so. " * 50 * kilobytes, apart=True))
         sizes, batch = [], runs // READINGS
         with served.client() as client, ThreadPoolExecutor(AT_ONCE) as pool:
 

@@ -52,6 +52,8 @@ class Say:
     seconds: float = 0
     also: tuple = ()
     code: str | None = None
+    # Each piece of the text stays a chunk of its own, as if from a slow model.
+    apart: bool = False
 
     @property
     def calls(self):
@@ -194,7 +196,8 @@ class _Completions(QuietHandler):
         if say.status != 200:
             error = json.dumps({"error": {"message": say.text, "code": say.code}}).encode()
             return self.respond(say.status, error, Content_Type="application/json", Retry_After_Ms=1)
-        deltas = [say.reasoning, *({"content": say.text[at : at + 9]} for at in range(0, len(say.text), 9))]
+        own = {"index": 0} if say.apart else {}  # only deltas of bare text are joined
+        deltas = [say.reasoning, *({"content": say.text[at : at + 9]} | own for at in range(0, len(say.text), 9))]
         for at, (tool, arguments) in enumerate(say.calls):
             function = {"name": tool, "arguments": arguments if isinstance(arguments, str) else json.dumps(arguments)}
             # Some servers number each reply's calls from 0.

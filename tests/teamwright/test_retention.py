@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from helpers import eventually
-from scripted import Endpoint, use
+from scripted import Endpoint, Say, use
 from serving import serving
 
 pytestmark = pytest.mark.slow
@@ -23,7 +23,7 @@ def test_ended_runs_leave_memory_and_a_live_one_can_be_rejoined(tmp_path):
             go_on.wait(300)
             return "It is 42."
 
-        served.script(assistant=[use("calculate", expression="6*7"), held, "Short.", LONG])
+        served.script(assistant=[use("calculate", expression="6*7"), held, "Short.", Say(LONG, apart=True)])
         live = served.start(client, "Work it out.")
         assert waiting.wait(120)
         short = served.start(client, "Be brief.")

@@ -7,7 +7,7 @@ import pytest
 from teamwright.web.local import STUDIO
 
 from helpers import ROOT, eventually, write
-from scripted import Endpoint, answer
+from scripted import Endpoint, Say, answer
 from serving import serving
 
 pytestmark = pytest.mark.slow
@@ -86,7 +86,7 @@ def test_only_studio_may_call_it_from_a_browser(studio):
 
 def test_the_folders_specialist_is_offered_and_ended_runs_leave_memory(studio):
     # Its events are more than those that are kept of ended runs.
-    studio.script(supervisor=answer("Sign it."), assistant="The tide turns, so. " * 5000)
+    studio.script(supervisor=answer("Sign it."), assistant=Say("The tide turns, so. " * 5000, apart=True))
     with studio.client() as client:
         thread = client.post("/threads", json={}).json()["thread_id"]
         assert say(client, thread, "Review it.")["result"] == "Sign it."

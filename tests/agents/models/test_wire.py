@@ -69,7 +69,7 @@ def test_a_model_without_tool_calls_uses_tools_through_a_schema(endpoint, set_va
     assert list(planning["response_format"]["json_schema"]["schema"]["properties"]) == ["steps"]
     assert "tools" not in first and "calculate(expression)" in first["messages"][0]["content"]
     assert "42" in last["messages"][-1]["content"] and all(sent["role"] != "tool" for sent in last["messages"])
-    assert [len(body["response_format"]["json_schema"]["schema"]["anyOf"]) for body in (first, last)] == [4, 1]
+    assert [len(body["response_format"]["json_schema"]["schema"]["anyOf"]) for body in (first, last)] == [3, 1]
 
 
 @pytest.mark.slow

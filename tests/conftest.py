@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import sys
+import threading
 from dataclasses import dataclass
 from functools import cache
 
@@ -100,6 +101,15 @@ def endpoint(set_variables):
     with Endpoint() as server:
         set_variables(**server.variables())
         yield server
+
+
+@pytest.fixture
+def gate():
+    """`gate.before(reply)` holds a reply back until `gate.set()`."""
+    event = threading.Event()
+    event.before = lambda reply: lambda _: event.wait(120) and reply
+    yield event
+    event.set()
 
 
 @pytest.fixture

@@ -3,7 +3,6 @@
 import json
 import re
 import shutil
-import threading
 import time
 from collections import Counter
 from importlib.util import find_spec
@@ -45,14 +44,6 @@ def north(cluster):
 @pytest.fixture
 def south(cluster):
     return cluster.client(cluster.workers[1], "south")
-
-
-@pytest.fixture
-def gate():
-    event = threading.Event()
-    event.before = lambda reply: lambda _: event.wait(120) and reply
-    yield event
-    event.set()
 
 
 def new_thread(client):

@@ -2,7 +2,6 @@
 
 import shutil
 import subprocess
-import threading
 from uuid import uuid4
 
 import pytest
@@ -40,15 +39,6 @@ def page(browser, server, project):
         page.goto(f"{server.origin}/#project={project}")
         expect(page.get_by_label("Project", exact=True)).to_have_value(project)
         yield page
-
-
-@pytest.fixture
-def gate():
-    """`gate.before(reply)` holds a reply back until `gate.set()`."""
-    event = threading.Event()
-    event.before = lambda reply: lambda _: event.wait(120) and reply
-    yield event
-    event.set()
 
 
 @pytest.fixture(scope="session")

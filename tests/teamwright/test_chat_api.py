@@ -47,14 +47,6 @@ def script(endpoint):
     return endpoint.script
 
 
-@pytest.fixture
-def gate():
-    event = threading.Event()
-    event.before = lambda reply: lambda _: event.wait(120) and reply
-    yield event
-    event.set()
-
-
 class Chat:
     """Sends the conversation again with each message, as an app does."""
 

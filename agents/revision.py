@@ -23,7 +23,7 @@ from agents.loop.edits import EditError, applied, edits_reply, takes_edits
 from agents.loop.journal import gather_all
 from agents.loop.toolset import Toolset
 from agents.models.client import ModelClient
-from agents.prompt import as_data, clip, tokens_in
+from agents.prompt import as_data, clip, joined, tokens_in
 from agents.types import USER, AgentContext, AgentInput, AgentOutput, Utterance, describe
 from knowledge.keywords import terms
 from knowledge.manuscripts.sections import split
@@ -101,7 +101,7 @@ async def revise_part(
     passages = await _passages_for(before, tracker, context)
     tracker.shown.update(passages)
     material = [show(passages, citation_map), place, f"The text to revise:\n{as_data(before)}"]
-    asked = describe(replace(input, conversation=remarks), citation_map, "\n\n".join(filter(None, material)))
+    asked = describe(replace(input, conversation=remarks), citation_map, joined(material))
 
     # The first that the writer declares holds for its retries too.
     declared: list[Length] = []

@@ -31,7 +31,7 @@ from agents.models.client import ModelClient
 from agents.models.context import Prompt
 from agents.models.replies import json_objects
 from agents.plan import Names
-from agents.prompt import as_data, render, tokens_in
+from agents.prompt import as_data, joined, render, tokens_in
 from agents.revision import revise_part, writers_tools
 from agents.types import AgentContext, AgentInput, AgentOutput, Utterance, describe
 from knowledge.passages import Passage
@@ -148,7 +148,7 @@ async def _outline(
     assert input.length
     wanted, documents = input.length, await context.describe_documents(input.request)
     listing = documents and f"The user's documents:\n{as_data(documents)}"
-    asked = describe(replace(input, length=None), citation_map, "\n\n".join(filter(None, [listing, passages])))
+    asked = describe(replace(input, length=None), citation_map, joined([listing, passages]))
     asked = replace(asked, text=f"{asked.text}\n\nThe text will have about {_aim(wanted)} {wanted['unit']}.")
     count = min(MOST_SECTIONS, round(SECTIONS_IN_LONG * _aim(wanted) / LONG[wanted["unit"]]))
 

@@ -120,7 +120,7 @@ class AgentInput:
     def system_prompt(self, name: str, **blanks: object) -> str:
         """The prompt file `name`, with the role's own prompt and the caller's instructions."""
         first, *rest = render(name, **blanks).split("\n\n", 1)
-        return "\n\n".join(filter(None, [self.role.prompt or first, *rest, self.instructions]))
+        return joined([self.role.prompt or first, *rest, self.instructions])
 
     @property
     def guidance(self) -> str:

@@ -18,6 +18,7 @@ from agents.loop.agent import run_role_checks
 from agents.loop.journal import gather_all
 from agents.models.budget import BudgetError
 from agents.models.chat import ChatModel
+from agents.prompt import joined
 from agents.review_table.extraction import Extractor, unread
 from agents.review_table.markdown import as_output
 from agents.types import AgentContext, AgentInput, AgentOutput, Incomplete
@@ -72,7 +73,7 @@ async def cost_of(input: AgentInput, context: AgentContext) -> dict[str, Any]:
 
 async def _extractor(input: AgentInput, context: AgentContext) -> Extractor:
     model = await context.model("research")
-    system = "\n\n".join(filter(None, [input.system_prompt("review_table"), input.guidance]))
+    system = joined([input.system_prompt("review_table"), input.guidance])
     name = model.model.model if isinstance(model.model, ChatModel) else model.label
     return Extractor(model, context, context.cell_cache, system, parse_columns(input.columns), name)
 

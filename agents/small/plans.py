@@ -8,7 +8,7 @@ from agents.checks.citations.arithmetic import amounts_of
 from agents.checks.text.numbers import ENGLISH, Figure, figures_in
 from agents.models.replies import object_schema
 from agents.plan import TEXT, Choices, Plan, steps_schema
-from agents.prompt import as_data, render
+from agents.prompt import as_data, joined, render
 from agents.types import AgentContext, AgentInput
 from knowledge.inventory import FILES_LISTED
 
@@ -37,7 +37,7 @@ NAME_BEFORE = re.compile(r"(?:[^\s.!?] [A-Z]|[\u3400-\u9fff][A-Za-z]|[a-z][A-Z])
 
 def system_prompt(input: AgentInput, name: str, **blanks: object) -> str:
     """Renders a file of prompts/small/. These start with their format, so the role's prompt adds to them."""
-    return "\n\n".join(filter(None, [input.role.prompt, render(f"small/{name}", **blanks), input.instructions]))
+    return joined([input.role.prompt, render(f"small/{name}", **blanks), input.instructions])
 
 
 async def resources(input: AgentInput, context: AgentContext) -> list[str]:

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 from agents.errors import RunError, UsageError
 from agents.models.budget import Budget, Usage
 from graphs.config.settings import Settings, load_settings
-from graphs.run.console import complain, emit, for_reader
+from graphs.run.console import complain, emit, for_reader, for_screen
 from graphs.run.options import Options
 from graphs.run.report import FAILED, INTERRUPTED, WAITING, WRONG_USAGE, Report
 from graphs.run.runner import LEADS, one_line
@@ -123,7 +123,7 @@ class Chat:
             emit("\n".join(map(self._said, lines)))
 
     def _said(self, text: str, table: str = "chat") -> str:
-        return for_reader(text, table) if sys.stdout.isatty() and not self.as_json else text
+        return text if self.as_json else for_screen(text, table)
 
     def help(self, _: str) -> None:
         for name, command in COMMANDS.items():

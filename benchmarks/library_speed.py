@@ -5,6 +5,7 @@ to a passage; a search still embeds its query with the real model.
 """
 
 import argparse
+import logging
 import math
 import statistics
 import time
@@ -53,6 +54,7 @@ def search(scratch: Path, passages: int) -> None:
     for number in range(math.ceil(passages / 1000)):
         batch = [Passage(f"{number}.txt", None, made_up(140)) for _ in range(1000)]
         library.put([(Entry(f"{number}.txt", "", tuple(passage.id for passage in batch)), batch)], lambda _: None)
+    logging.getLogger("teamwright").setLevel(logging.ERROR)  # it would warn that the made-up files are missing
     retriever = Retriever(libraries=[Library(library.folder, LocalEmbedder(load_settings().hub))])
     retriever.search("Loads the model.")
     times = []

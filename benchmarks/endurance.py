@@ -12,6 +12,7 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -19,6 +20,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
 import graphs
 from agents.errors import RunError
+from graphs.nodes.supervisor import PRELOADED
 
 from helpers import TEAMWRIGHT
 from killing import JOBS
@@ -28,6 +30,8 @@ from scripted import Endpoint, Say, answer, plan, use
 def turns(endpoint: Endpoint, home: Path, count: int) -> None:
     """Each turn is 1 kB in and 1 kB out."""
     endpoint.script.set(supervisor=answer("Noted, so. " * 93), summarizer="They talked of tides. " * 90)
+    for module in PRELOADED:  # or the early turns would be timed while these load in the background
+        import_module(module)
     config, seconds, sizes = graphs.thread_config("long"), [], {}
     for first, last in ((1, 50), (51, count)):
         with graphs.open_graph("team") as team:

@@ -54,7 +54,8 @@ def search(scratch: Path, passages: int) -> None:
     for number in range(math.ceil(passages / 1000)):
         batch = [Passage(f"{number}.txt", None, made_up(140)) for _ in range(1000)]
         library.put([(Entry(f"{number}.txt", "", tuple(passage.id for passage in batch)), batch)], lambda _: None)
-    logging.getLogger("teamwright").setLevel(logging.ERROR)  # it would warn that the made-up files are missing
+    # The made-up files are not on disk. Other warnings, such as of a rebuild, must still show.
+    logging.getLogger("teamwright").addFilter(lambda record: "is no longer there" not in record.getMessage())
     retriever = Retriever(libraries=[Library(library.folder, LocalEmbedder(load_settings().hub))])
     retriever.search("Loads the model.")
     times = []
